@@ -1,0 +1,42 @@
+"""Fixed shapes, so that little is compiled twice."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+
+def bucket(length: int, smallest: int = 16) -> int:
+    """The first of 16, 24, 32, 48, 64, 96, ... that holds `length`."""
+    size = smallest
+    while size * 3 // 2 < length:
+        size *= 2
+    return size if length <= size else size * 3 // 2
+
+
+def pad_sequences(sequences: Sequence[Sequence[int]], length: int, fill: int = 0) -> np.ndarray:
+    padded = np.full((len(sequences), length), fill, np.int32)
+    for row, sequence in zip(padded, sequences, strict=True):
+        row[: len(sequence)] = sequence
+    return padded
+
+
+def stack(rows: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
+
+
+def row_count(rows: Any) -> int:
+    return len(jax.tree.leaves(rows)[0])
+
+
+def take_rows(rows: Any, start: int, size: int) -> tuple[Any, np.ndarray]:
+    """`size` rows from `start`, and which are real: past the end, the last row is repeated."""
+    wanted = np.arange(start, start + size)
+    taken = np.minimum(wanted, row_count(rows) - 1)
+    return jax.tree.map(lambda leaf: leaf[taken], rows), wanted == taken
+
+
+def batches(rows: Any, size: int) -> Iterator[tuple[Any, np.ndarray]]:
+    for start in range(0, row_count(rows), size):
+        yield take_rows(rows, start, size)

@@ -1,0 +1,59 @@
+"""The folder that holds a trained model: JSON and safetensors, never pickles."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from flax import traverse_util
+
+from dialogue_core.errors import UserError
+from dialogue_core.files import read_json, write_json
+
+FORMAT = 1
+IN_RUN = "model"
+_MANIFEST = "model.json"
+_WEIGHTS = "weights.safetensors"
+
+
+@contextlib.contextmanager
+def writing(folder: Path, kind: str, settings: dict[str, Any], weights: Any) -> Iterator[Path]:
+    """Yields a place for the model's other files. The folder appears whole or not at all."""
+    partial = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    write_json(partial / _MANIFEST, {"format": FORMAT, "kind": kind, **settings})
+    flat = traverse_util.flatten_dict(weights, sep="/")
+    arrays = {name: np.ascontiguousarray(array) for name, array in flat.items()}
+    safetensors.numpy.save_file(arrays, partial / _WEIGHTS)
+    shutil.copymode(partial / _MANIFEST, partial / _WEIGHTS)  # safetensors ignores the umask
+    yield partial
+    partial.rename(folder)
+
+
+def read(model: str | Path, kind: str) -> tuple[Path, dict[str, Any], Any]:
+    """The folder, settings and weights of a model folder or a finished run."""
+    folder = Path(model)
+    if (folder / IN_RUN).is_dir():
+        folder /= IN_RUN
+    if not (folder / _MANIFEST).is_file():
+        raise UserError(
+            f"{model} is not a model folder or a finished run. "
+            "To finish a run that stopped early, repeat its train command."
+        )
+    settings = read_json(folder / _MANIFEST)
+    if settings.get("kind") != kind:
+        raise UserError(f"{model} holds a model of kind {settings.get('kind')}, not {kind}")
+    if settings["format"] > FORMAT:
+        raise UserError(f"{model} has format {settings['format']}: upgrade dialogue-jax to open it")
+    return folder, settings, traverse_util.unflatten_dict(read_arrays(folder / _WEIGHTS), sep="/")
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return safetensors.numpy.load_file(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise UserError(f"{path}: cannot read the weights ({error})") from error

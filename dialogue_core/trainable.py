@@ -1,0 +1,51 @@
+"""What a trainable part hands to the training loop."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, PRNGKeyArray
+
+Params = Any
+
+
+class Term(NamedTuple):
+    """One term of a loss: over any rows, sum(total) / sum(count). A bare count has no total."""
+
+    total: Any
+    count: Any
+
+
+Terms = dict[str, Term]
+# (params, frozen, row, key) -> terms of that one row.
+RowLoss = Callable[[Params, Any, Any, Any], Terms]
+
+
+@dataclasses.dataclass(frozen=True)
+class Trainable:
+    init: Callable[[PRNGKeyArray], Params]
+    loss: RowLoss
+    batch: Callable[[int], Any]
+    """The rows of a step, from the seed and the step alone. Every step has the same shapes."""
+    unit: str
+    """The term whose count is the work done, such as "sentences"."""
+    objective: tuple[str, ...]
+    """The terms that are added up and minimised. The others are only logged."""
+    frozen: Any = None
+    """Arrays that the loss reads and that training leaves alone."""
+    validate: Callable[[Params], dict[str, float]] | None = None
+
+
+def sum_terms(
+    loss: RowLoss, params: Params, frozen: Any, rows: Any, keys: Any, real: Bool[Array, "rows"]
+) -> Terms:
+    """The terms of a batch. Rows that only fill it up count for nothing."""
+    terms = jax.vmap(loss, in_axes=(None, None, 0, 0))(params, frozen, rows, keys)
+    return jax.tree.map(lambda value: jnp.where(real, value, 0).sum(dtype=jnp.float32), terms)
+
+
+def compute_dtype() -> Any:
+    """The type of matrix products. Weights, their updates and losses are always float32."""
+    return jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
