@@ -1,0 +1,67 @@
+"""DaLU: document-aware language understanding (equations 7 to 12)."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from dialogue_core.dropout import dropout
+from md3_jax.layers import AttentionScores, BiGRU, WithSkip, masked_softmax
+from md3_jax.settings import Sizes
+from md3_jax.vocabulary import PADDING, Text
+
+_SHARPNESS = 15.0  # the first logit of a perfect match
+
+
+class Meaning(NamedTuple):
+    """What the NLU makes of a question and its answer, before it looks at any document."""
+
+    query: Float[Array, "*batch q"]
+    """G W_s of equation 7: the utterance is projected, not each document."""
+    attribute_logits: Float[Array, "*batch attributes"]
+    """Equation 8 before its softmax."""
+    unknown_logit: Float[Array, "*batch"]
+    """Equation 9 before its sigmoid."""
+
+
+class DaLU(nn.Module):
+    attributes: int
+    sizes: Sizes
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, embeddings: Array, text: Text, key: PRNGKeyArray | None = None) -> Meaning:
+        hidden, width = self.sizes.hidden, 2 * self.sizes.hidden
+        words = embeddings[text.tokens].astype(self.dtype)
+        states = BiGRU(hidden, self.dtype, name="gru")(
+            dropout(words, self.sizes.dropout, key), text.sentence
+        )
+        real = text.sentence != PADDING
+        ends = states[jnp.arange(len(states)), real.sum(-1) - 1]
+        last = jnp.concatenate([ends[:, :hidden], states[:, 0, hidden:]], -1).astype(jnp.float32)
+
+        scores = AttentionScores(1, self.dtype, name="attention")(states)[..., 0]
+        attended = jnp.einsum("bt,btw->bw", masked_softmax(scores, real), words)
+        g = WithSkip(name="skip")(last, attended)
+        # W_s starts by comparing G with each half of Q, dimension for dimension.
+        w_s = self.param("w_s", lambda _: jnp.tile(jnp.eye(width), 2))
+        sharpness = _SHARPNESS * jnp.exp(
+            nn.Dense(1, kernel_init=nn.initializers.zeros, name="sharpness")(last)
+        )
+        return Meaning(
+            query=g @ w_s * sharpness / (2 * width),
+            attribute_logits=nn.Dense(self.attributes, name="w_attr")(last),
+            unknown_logit=nn.Dense(1, name="w_unk")(last)[:, 0],
+        )
+
+
+def turn_belief(
+    meaning: Meaning, documents: Float[Array, "documents attributes q"]
+) -> Float[Array, "documents"]:
+    """The log of the turn-level document belief (equations 7 and 10 to 12).
+
+    Equation 10's column of ones adds the same to every document, so the softmax drops it.
+    """
+    beta = nn.softmax(meaning.attribute_logits) * nn.sigmoid(-meaning.unknown_logit)
+    return nn.log_softmax(documents @ meaning.query @ beta)
