@@ -1,0 +1,67 @@
+"""Attention over a row of trees, and over a key-value cache."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from dialogue_core.dropout import dropout, split
+
+Heads = Float[Array, "heads length depth"]
+
+_QUERY_BLOCK = 160
+
+
+class Cache(NamedTuple):
+    """One layer's keys and values. A token's slot is its position."""
+
+    keys: Heads
+    values: Heads
+
+    def write(self, positions: Array, keys: Heads, values: Heads) -> "Cache":
+        return Cache(
+            self.keys.at[:, positions].set(keys, mode="drop"),
+            self.values.at[:, positions].set(values, mode="drop"),
+        )
+
+
+def attend(
+    queries: Heads,
+    keys: Heads,
+    values: Heads,
+    visible: Bool[Array, "queries keys"],
+    rate: float = 0.0,
+    key: PRNGKeyArray | None = None,
+) -> Heads:
+    queries = queries * queries.shape[-1] ** -0.5
+    scores = jnp.einsum("hqd,hkd->hqk", queries, keys, preferred_element_type=jnp.float32)
+    weights = dropout(jax.nn.softmax(jnp.where(visible, scores, -1e30)), rate, key)
+    return weights.astype(values.dtype) @ values
+
+
+def attend_tree(
+    queries: Heads,
+    keys: Heads,
+    values: Heads,
+    ends: Int[Array, "length"],
+    wanted: Int[Array, "wanted"] | None,
+    rate: float,
+    key: PRNGKeyArray | None,
+) -> Heads:
+    """Each token attends to its ancestors. Trees lie in preorder; j's subtree ends at `ends[j]`."""
+    length = len(ends)
+
+    def attend_from(picked: Heads, places: Array, stop: int, key: PRNGKeyArray | None) -> Heads:
+        visible = (jnp.arange(stop) <= places[:, None]) & (places[:, None] < ends[:stop])
+        return attend(picked, keys[:, :stop], values[:, :stop], visible, rate, key)
+
+    if wanted is not None:
+        return attend_from(queries[:, wanted], wanted, length, key)
+    # No token sees a later one, so a block of queries skips the keys after it.
+    starts = range(0, length, _QUERY_BLOCK)
+    blocks = []
+    for start, block_key in zip(starts, split(key, len(starts)), strict=True):
+        stop = min(start + _QUERY_BLOCK, length)
+        blocks.append(attend_from(queries[:, start:stop], jnp.arange(start, stop), stop, block_key))
+    return jnp.concatenate(blocks, 1)

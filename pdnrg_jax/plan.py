@@ -1,0 +1,85 @@
+"""Action plans, and what goes into and comes out of the bot."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from dialogue_core.errors import UserError
+from dialogue_core.files import expect, expect_texts, field
+
+NO_ACT = "NoDialogueAct"
+ACTS = (
+    "Apology",
+    "ChoiceQ",
+    "Commissive",
+    "Directive",
+    "Feedback",
+    "PropQ",
+    "Salutation",
+    "SetQ",
+    "Statement",
+    "Thanking",
+    NO_ACT,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """The plan for one sentence."""
+
+    act: str
+    knowledge: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.act not in ACTS:
+            raise UserError(f"unknown act {self.act!r}; the acts are {', '.join(ACTS)}")
+        if self.knowledge is not None:
+            expect(self.knowledge, str, "a frame's knowledge")
+
+
+@dataclasses.dataclass(frozen=True)
+class Sentence:
+    text: str
+    act: str
+    knowledge: str | None
+
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.act, self.knowledge)
+
+
+@dataclasses.dataclass(frozen=True)
+class Reply:
+    sentences: tuple[Sentence, ...]
+
+    @property
+    def text(self) -> str:
+        return " ".join(sentence.text for sentence in self.sentences)
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    history: Sequence[str]
+    """The turns so far, oldest first. The last is the other speaker's."""
+    knowledge: Sequence[str] = ()
+    """Sentences that the policy may choose from."""
+    plan: Sequence[Frame] | None = None
+    """If given, it replaces the policy."""
+
+    def __post_init__(self) -> None:
+        expect_texts(self.history, '"history"')
+        expect_texts(self.knowledge, '"knowledge"')
+        if self.plan is not None and not (
+            self.plan and all(isinstance(frame, Frame) for frame in self.plan)
+        ):
+            raise UserError('"plan" must be a list of one or more frames')
+
+    @classmethod
+    def from_json(cls, record: Any) -> "Request":
+        history, plan = field(record, "history", list), None
+        if record.get("plan") is not None:
+            frames = field(record, "plan", list)
+            plan = [
+                Frame(field(f, "act", str), field(f, "knowledge", str, "") or None) for f in frames
+            ]
+        return cls(history, field(record, "knowledge", list, []), plan)

@@ -1,0 +1,144 @@
+"""The tree layout: a turn's context is computed once for all its sentences and candidates.
+
+    history ─┬─ frame 1 ─┬─ sentence 1 <end>
+             │           └─ distractor <end> ...
+             └─ sentence 1 ─┬─ frame 2 ─┬─ sentence 2 <end>
+                            │           └─ ...
+
+Tokens lie in preorder. Each has the position, and sees the tokens, that it would in a row alone.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from pdnrg_jax.gpt import Tokens
+from pdnrg_jax.prompt import Span
+
+_POOL = 64  # trees that the packer chooses from
+
+
+class Branch(NamedTuple):
+    """One sentence to learn."""
+
+    context: Span
+    frame: Span
+    candidates: list[Span]
+    """The true sentence, then the distractors."""
+
+
+class Size(NamedTuple):
+    tokens: int
+    targets: int
+    sentences: int
+
+    def minus(self, other: "Size") -> "Size":
+        return Size(self[0] - other[0], self[1] - other[1], self[2] - other[2])
+
+    def holds(self, other: "Size") -> bool:
+        return self[0] >= other[0] and self[1] >= other[1] and self[2] >= other[2]
+
+
+class Row(NamedTuple):
+    tokens: Tokens
+    ends: Int[Any, "length"]
+    target_places: Int[Any, "targets"]
+    """The tokens whose next token is predicted."""
+    targets: Int[Any, "targets"]
+    is_target: Bool[Any, "targets"]
+    choice_places: Int[Any, "sentences candidates"]
+    """The last token of each candidate; the true one is first."""
+    is_sentence: Bool[Any, "sentences"]
+
+
+@dataclasses.dataclass(eq=False)
+class Tree:
+    branches: list[Branch]
+    size: Size
+
+
+def grow_trees(branches: Iterable[Branch], capacity: Size) -> list[Tree]:
+    """One turn's trees. A sentence starts a new one if its context was cut or the row is full."""
+    trees: list[Tree] = []
+    for branch in branches:
+        own = len(branch.frame.ids) + sum(len(c.ids) for c in branch.candidates)
+        alone = Size(len(branch.context.ids) + own, len(branch.candidates[0].ids), 1)
+        if trees:
+            tree, trunk = trees[-1], trees[-1].branches[-1].context
+            shared = len(trunk.ids)
+            size = Size(*(a + b for a, b in zip(tree.size, alone, strict=True)))
+            size = size.minus(Size(shared, 0, 0))
+            if capacity.holds(size) and branch.context.shared_start(trunk) == shared:
+                tree.branches.append(branch)
+                tree.size = size
+                continue
+        trees.append(Tree([branch], alone))
+    return trees
+
+
+def pack(trees: Iterable[Tree], capacity: Size) -> Iterator[list[Tree]]:
+    """Fills each row with the tree that has waited longest, then the largest that still fit."""
+    pool: list[Tree] = []
+    stream = iter(trees)
+    while True:
+        while len(pool) < _POOL and (arrived := next(stream, None)):
+            pool.append(arrived)
+        if not pool:
+            return
+        row = [pool.pop(0)]
+        room = capacity.minus(row[0].size)
+        for tree in sorted(pool, key=lambda tree: -tree.size.tokens):
+            if room.holds(tree.size):
+                room = room.minus(tree.size)
+                row.append(tree)
+                pool.remove(tree)
+        yield row
+
+
+def lay_out(trees: Sequence[Tree], capacity: Size) -> Row:
+    ids, positions, segments = np.zeros((3, capacity.tokens), np.int32)
+    ends = np.arange(1, capacity.tokens + 1, dtype=np.int32)  # padding sees only itself
+    target_places: list[int] = []
+    targets: list[int] = []
+    choices: list[list[int]] = []
+    filled = 0
+
+    def put(span: Span, position: int) -> slice:
+        nonlocal filled
+        where = slice(filled, filled := filled + len(span.ids))
+        ids[where], segments[where] = span
+        positions[where] = range(position, position + len(span.ids))
+        return where
+
+    for tree in trees:
+        trunk, depth = [], 0
+        for context, frame, candidates in tree.branches:
+            trunk.append(put(context.tail(depth), depth))
+            depth = len(context.ids)
+            framed = put(frame, depth)
+            leaves = [put(candidate, depth + len(frame.ids)) for candidate in candidates]
+            for leaf in leaves:
+                ends[leaf] = leaf.stop
+            ends[framed] = filled
+            # The true sentence follows its frame directly.
+            target_places += range(leaves[0].start - 1, leaves[0].stop - 1)
+            targets += candidates[0].ids
+            choices.append([leaf.stop - 1 for leaf in leaves])
+        for where in trunk:
+            ends[where] = filled
+    return Row(
+        Tokens(ids, positions, segments),
+        ends,
+        _fill(target_places, capacity.targets),
+        _fill(targets, capacity.targets),
+        np.arange(capacity.targets) < len(targets),
+        _fill(choices, capacity.sentences),
+        np.arange(capacity.sentences) < len(choices),
+    )
+
+
+def _fill(items: list[Any], length: int) -> np.ndarray:
+    return np.array(items + items[-1:] * (length - len(items)), np.int32)

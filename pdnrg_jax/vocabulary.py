@@ -1,0 +1,64 @@
+"""The base model's tokens, and the special tokens that follow them."""
+
+import re
+from collections.abc import Sequence
+
+from tokenizers import Tokenizer
+
+from dialogue_core import hub
+from pdnrg_jax.plan import ACTS
+
+SPECIALS = ("me", "you", "frame", "end", "knowledge", "no-knowledge", *ACTS)
+
+# GPT-1's tokens don't say where spaces were.
+_SPACING = {
+    r" ?' (s|t|m|d|re|ve|ll)\b": r"'\1",
+    r" (n't|'(?:s|m|d|re|ve|ll))\b": r"\1",
+    r"(?<=\d) ([.,:]) (?=\d)": r"\1",
+    r'" (.*?) "': r'"\1"',
+    r"(?<=\w) - (?=\w)": "-",
+    r" ([.,!?;:%)])": r"\1",
+    r"([($]) ": r"\1",
+}
+
+
+class Vocabulary:
+    """The tokenizer doesn't know the special tokens, so no user's text can spell one."""
+
+    def __init__(self, tokenizer: Tokenizer, size: int):
+        """`size` counts the special tokens, which come last."""
+        tokenizer.encode_special_tokens = True
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        self.tokenizer = tokenizer
+        self.size = size
+        self.special = {name: size - len(SPECIALS) + n for n, name in enumerate(SPECIALS)}
+        self._marks_word_ends = bool(getattr(tokenizer.model, "end_of_word_suffix", None))
+
+    @classmethod
+    def of_base(cls, base: str, size: int) -> "Vocabulary":
+        return cls(Tokenizer.from_file(str(hub.fetch(base, "tokenizer.json"))), size)
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """Each text follows a space, so that sentences can be joined token by token."""
+        spaced = [f" {' '.join(text.split())}".rstrip() for text in texts]
+        return [e.ids for e in self.tokenizer.encode_batch_fast(spaced, add_special_tokens=False)]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        text = " ".join(self.tokenizer.decode(list(ids)).split())
+        if self._marks_word_ends:
+            for pattern, replacement in _SPACING.items():
+                text = re.sub(pattern, replacement, text)
+        return text
+
+    def unspeakable(self) -> list[int]:
+        """Tokens that no reply may hold."""
+        ours = [
+            i for i in range(self.tokenizer.get_vocab_size(), self.size) if i != self.special["end"]
+        ]
+        return [*self.tokenizer.get_added_tokens_decoder(), *ours]
+
+    def blank(self) -> list[int]:
+        """Tokens that show nothing, and so may not open a sentence."""
+        texts = self.tokenizer.decode_batch([[i] for i in range(self.size)])
+        return [i for i, text in enumerate(texts) if not text.strip()]
