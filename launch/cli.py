@@ -1,0 +1,62 @@
+"""The `djax` command."""
+
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+import tyro
+
+from dialogue_core.errors import UserError
+from launch import flags
+from launch.settings import Md3Training, PdnrgTraining
+
+# Handlers are named and not imported, so that --help and mistakes in flags don't wait for JAX.
+_COMMANDS: dict[str, tuple[type, str]] = {
+    "demo": (flags.Demo, "launch.demo:demo"),
+    "data build": (flags.DataBuild, "launch.data:build"),
+    "pdnrg train": (PdnrgTraining, "launch.pdnrg.train:train_pdnrg"),
+    "pdnrg eval": (flags.PdnrgEval, "launch.pdnrg.use:evaluate_models"),
+    "pdnrg generate": (flags.PdnrgGenerate, "launch.pdnrg.use:generate"),
+    "md3 train": (Md3Training, "launch.md3.train:train_md3"),
+    "md3 eval": (flags.Md3Eval, "launch.md3.use:evaluate_models"),
+    "md3 play": (flags.Md3Play, "launch.md3.use:play"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The exit code: 2 for a problem that the user can fix."""
+    try:
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except (UserError, OSError) as error:
+        from launch.terminal import say
+
+        say(f"djax: {error}")
+        return 2
+    except KeyboardInterrupt:
+        print(
+            "\ndjax: stopped. Repeat a train command to resume from its last checkpoint.",
+            file=sys.stderr,
+        )
+        return 130
+
+
+def _dispatch(arguments: list[str]) -> int:
+    for name, (kind, handler) in _COMMANDS.items():
+        words = name.split()
+        if arguments[: len(words)] == words:
+            settings = tyro.cli(kind, prog=f"djax {name}", args=arguments[len(words) :])
+            pkgutil.resolve_name("launch.caches:keep_compiled_programs")()
+            pkgutil.resolve_name(handler)(settings)
+            return 0
+    asked = not {"-h", "--help"}.isdisjoint(arguments)
+    lines = [
+        f"  {name:16}{(kind.__doc__ or '').splitlines()[0]}"
+        for name, (kind, _) in _COMMANDS.items()
+    ]
+    usage = "\n".join(["usage: djax COMMAND [--help]", "", *lines])
+    if asked:
+        print(usage)
+        return 0
+    raise UserError(
+        f"{' '.join(arguments[:2])!r} is not a command\n{usage}" if arguments else usage
+    )

@@ -1,0 +1,1 @@
+"""PD-NRG's commands."""

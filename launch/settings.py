@@ -1,0 +1,102 @@
+"""The settings of training jobs. Each field is a flag of the command line."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, Literal
+
+from dialogue_core.errors import UserError
+from dialogue_core.settings import check_positive
+from md3_jax.settings import Rules, Sizes
+from pdnrg_jax.settings import Limits
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Hardware:
+    """How a job runs. These may change when it resumes, as they don't change its result."""
+
+    mesh: str | None = None
+    """The devices to use, such as data=4. Default: all."""
+    microbatch: int | None = None
+    """Rows that a device takes at once; gradients accumulate over the rest. Lower it to save
+    memory. Default: for GPT 1 on a CPU and 16 elsewhere; for MD3, all."""
+    checkpoint_minutes: float = 5
+    """Time between checkpoints."""
+
+    def __post_init__(self) -> None:
+        check_positive(self, "microbatch")
+        check_positive(self, "checkpoint_minutes", least=0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Training(Hardware):
+    data: Path
+    """The source, or a folder from `djax data build`."""
+    out: Path
+    """The run's folder. The same command again resumes it."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive(self, "seed", least=0)
+
+    def resolved(self, data_identity: str) -> dict[str, Any]:
+        """All that shapes the result."""
+        free = {field.name for field in dataclasses.fields(Hardware)} | {"out"}
+        settings = {k: v for k, v in dataclasses.asdict(self).items() if k not in free}
+        return settings | {"data": data_identity}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PdnrgTraining(Training):
+    """Fine-tune GPT to realise action plans."""
+
+    base: str = "openai-community/openai-gpt"
+    """A GPT-1 or GPT-2 model: a hub name or a folder."""
+    recipe: Literal["paper"] = "paper"
+    """Appendix A.1's settings are the defaults below."""
+    steps: int | None = None
+    """Default: three epochs."""
+    minutes: float | None = None
+    """Take as many steps as fit this time. Set-up and validation come on top."""
+    batch_size: int = 16
+    """Sentences per step, on average."""
+    distractors: int = 4
+    """Wrong sentences that the choice head sees beside each true one."""
+    learning_rate: float = 6.25e-5
+    validation_turns: int = 64
+    """Turns of the first valid* split that are scored before and after training."""
+    limits: Limits = dataclasses.field(default_factory=Limits)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive(self, "steps", "minutes", "batch_size", "learning_rate")
+        check_positive(self, "distractors", "validation_turns", least=0)
+        if self.steps is not None and self.minutes is not None:
+            raise UserError("give --steps or --minutes, not both")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Md3Training(Training):
+    """Train the document encoder, the NLU and the policy, in turn."""
+
+    agent: Literal["paper"] = "paper"
+    embeddings: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """The BERT-like model whose word embeddings are used: a hub name or a folder."""
+    encoder_steps: int = 800
+    nlu_steps: int = 500
+    policy_steps: int = 200
+    """Each plays 256 episodes."""
+    pretraining_rows: int = 1
+    """Rows per step of the encoder (32 pairs each) and the NLU (128 answers each). Devices share
+    a step by rows, so give at least one for each."""
+    encoder_learning_rate: float = 2e-3
+    nlu_learning_rate: float = 1e-3
+    policy_learning_rate: float = 1e-3
+    sizes: Sizes = dataclasses.field(default_factory=Sizes)
+    rules: Rules = dataclasses.field(default_factory=Rules)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for stage in ("encoder", "nlu", "policy"):
+            check_positive(self, f"{stage}_steps", f"{stage}_learning_rate")
+        check_positive(self, "pretraining_rows")
