@@ -1,0 +1,1 @@
+"""Times our code beside its peer, in one run. Not installed."""
