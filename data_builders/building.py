@@ -16,7 +16,7 @@ from dialogue_core.files import read_text
 _INFO = "dataset_info.json"
 
 
-class SourceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class SourceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A builder whose config is named by a hash of its input, so a changed source builds anew."""
 
     def __init__(self, *, source: Path, data_dir: Path):

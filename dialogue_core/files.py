@@ -8,7 +8,7 @@ from typing import Any
 
 from dialogue_core.errors import UserError
 
-_JSON_NAMES = {str: "text", list: "a list", dict: "an object"}
+_JSON_NAMES: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 
 
 def read_text(path: Path) -> str:

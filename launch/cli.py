@@ -44,7 +44,7 @@ def _dispatch(arguments: list[str]) -> int:
     for name, (kind, handler) in _COMMANDS.items():
         words = name.split()
         if arguments[: len(words)] == words:
-            settings = tyro.cli(kind, prog=f"djax {name}", args=arguments[len(words) :])
+            settings: object = tyro.cli(kind, prog=f"djax {name}", args=arguments[len(words) :])
             pkgutil.resolve_name("launch.caches:keep_compiled_programs")()
             pkgutil.resolve_name(handler)(settings)
             return 0

@@ -46,7 +46,7 @@ def demo(flags: Demo) -> None:
             data=_CHATS,
             out=pdnrg_run,
             base="distilbert/distilgpt2",
-            minutes=2.5,
+            minutes=3,
             batch_size=12,
             distractors=1,
             learning_rate=3e-4,

@@ -49,7 +49,7 @@ class Run:
         write_json(self.folder / _CONFIG, self._config)
 
     def rewind(self, stage_steps: int) -> None:
-        """Goes on from this step of the stage. Later lines were never saved, and will come again."""
+        """Goes on from this step of the stage. Later lines will be written again."""
         # What follows the last line break is empty, or a line that a kill cut short.
         lines = read_text(self._metrics).split("\n")[:-1] if self._metrics.exists() else []
         kept = lines[: self.steps_before_stage + stage_steps]

@@ -120,7 +120,7 @@ def accumulate(
 
     counts = jax.tree.map(jnp.sum, jax.lax.map(counts_of, batch))
 
-    def objective(params: Params, micro: Microbatches) -> tuple[Array, Terms]:
+    def objective(params: Params, micro: Microbatches) -> tuple[Any, Terms]:
         terms = terms_of(params, micro)
         return sum(terms[n].total / jnp.maximum(counts[n], 1) for n in part.objective), terms
 

@@ -24,7 +24,7 @@ def exchanges(table: ValueTable, attributes: Sequence[str]) -> list[tuple[str, s
 
 def remember(values: Memory, forget: float, key: PRNGKeyArray) -> Memory:
     """What the user knows of the target when a game starts."""
-    return jnp.where(jax.random.bernoulli(key, forget, values.shape), NO_VALUE, values)
+    return jnp.where(jax.random.bernoulli(key, float(forget), values.shape), NO_VALUE, values)
 
 
 def answer(memory: Memory, attribute: Array, key: PRNGKeyArray) -> tuple[Array, Memory]:

@@ -10,7 +10,7 @@ from dialogue_core.dropout import dropout, split
 
 Heads = Float[Array, "heads length depth"]
 
-_QUERY_BLOCK = 160
+_QUERY_BLOCK = 128
 
 
 class Cache(NamedTuple):

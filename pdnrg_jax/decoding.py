@@ -65,7 +65,7 @@ class Decoder:
     def _realise_batch(
         self, jobs: list[Job], sampling: Sampling, seed: int
     ) -> list[list[list[int]]]:
-        caches = _empty_caches(self._gpt, len(jobs), self._limits.longest_row(1))
+        caches = _empty_caches(self._gpt, len(jobs), self._limits.sequence)
         cached = [Span([], []) for _ in jobs]
         said: list[list[list[int]]] = [[] for _ in jobs]
         numbers = np.array([job.number for job in jobs])

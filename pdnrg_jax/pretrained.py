@@ -28,7 +28,7 @@ _RENAMES = {
     r"\.weight": ".kernel",
 }
 # Options that change the computation, with the values that we implement. GPT-1's "gelu" is tanh.
-_SUPPORTED = {
+_SUPPORTED: dict[str, list[Any]] = {
     "afn": ["gelu"],
     "activation_function": ["gelu_new", "gelu_pytorch_tanh"],
     "scale_attn_weights": [True],
@@ -90,8 +90,10 @@ def _read_flax(path: Path) -> dict[str, np.ndarray]:
     return {name: array.T if name.endswith("kernel") else array for name, array in flat.items()}
 
 
-def start_fine_tuning(params: Params, config: GPTConfig, seed: int) -> Params:
-    """Adds token rows up to `config.vocabulary`, and a choice head."""
+def start_fine_tuning(
+    params: Params, config: GPTConfig, cues: Mapping[int, list[int]], seed: int
+) -> Params:
+    """Adds a choice head, and token rows that start at the mean of their cues, or of all."""
     rng = np.random.default_rng(seed)
 
     def noise(*shape: int) -> np.ndarray:
@@ -100,6 +102,8 @@ def start_fine_tuning(params: Params, config: GPTConfig, seed: int) -> Params:
     table = params["wte"]
     mean = table.mean(0)
     added = mean + 0.1 * table.std() * noise(config.vocabulary - len(table), config.width)
+    for token, cue in cues.items():
+        added[token - len(table)] += table[cue].mean(0) - mean
     choice = {"kernel": 0.002 * noise(config.width, 1), "bias": np.zeros(1, np.float32)}
     # Every input gains a segment's row, about `mean`. Taking that off the positions leaves the
     # inputs as pretraining knew them.

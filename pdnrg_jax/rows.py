@@ -53,8 +53,8 @@ class TokenizedTurns:
 
 
 def row_capacity(limits: Limits, distractors: int) -> Size:
-    """Room for the longest sentence with its candidates, and for a usual row's targets."""
-    tokens = -(-limits.longest_row(1 + distractors) // 32) * 32
+    """Room for the longest prompt and sentence, with distractors of half that sentence's length."""
+    tokens = -(-(limits.sequence + distractors * (limits.sentence // 2 + 1)) // 32) * 32
     targets = max(limits.sentence + 1, int(tokens * (0.15 if distractors else 0.25)))
     return Size(tokens, targets, sentences=max(8, tokens // 64))
 
@@ -97,8 +97,16 @@ class TrainingRows:
                 example = turns.examples[number]
                 branches = turns.branches(example)
                 for branch, sentence in zip(branches, example.turn.sentences, strict=True):
-                    while len(branch.candidates) <= self._distractors:
-                        other = turns.ids[turns.sentences[rng.integers(len(turns.sentences))]]
-                        if other != turns.ids[sentence.text]:
-                            branch.candidates.append(turns.prompter.candidate(other))
+                    self._add_distractors(branch, turns.ids[sentence.text], rng)
                 yield from grow_trees(branches, self.capacity)
+
+    def _add_distractors(self, branch: Branch, true: list[int], rng: np.random.Generator) -> None:
+        turns = self._turns
+        room = self.capacity.tokens - sum(len(s.ids) for s in (*branch[:2], *branch.candidates))
+        for to_come in reversed(range(self._distractors)):
+            other = true
+            while other == true:
+                other = turns.ids[turns.sentences[rng.integers(len(turns.sentences))]]
+            # Cut only in the rare row that would overflow; later ones keep a token and their end.
+            branch.candidates.append(turns.prompter.candidate(other[: room - 1 - 2 * to_come]))
+            room -= len(branch.candidates[-1].ids)

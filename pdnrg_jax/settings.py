@@ -25,9 +25,10 @@ class Limits:
         """The longest prompt: context, act, flag, fact and the token that starts the sentence."""
         return 2 * self.history + self.knowledge + 3
 
-    def longest_row(self, candidates: int) -> int:
-        """Tokens in the longest prompt with the longest candidates."""
-        return self.prompt + candidates * (self.sentence + 1)
+    @property
+    def sequence(self) -> int:
+        """The longest prompt with the longest sentence and its end."""
+        return self.prompt + self.sentence + 1
 
 
 @dataclasses.dataclass(frozen=True)

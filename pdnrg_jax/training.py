@@ -21,10 +21,10 @@ class FineTuning:
 
     def __init__(self, base: str, limits: Limits):
         config = pretrained.load_config(base)
-        if config.positions < limits.longest_row(1):
+        if config.positions < limits.sequence:
             raise UserError(
                 f"{base} has {config.positions} positions, and these limits need "
-                f"{limits.longest_row(1)}; lower --limits.history"
+                f"{limits.sequence}; lower --limits.history"
             )
         config = dataclasses.replace(config, vocabulary=config.vocabulary + len(SPECIALS))
         self.base, self.limits = base, limits
@@ -34,17 +34,22 @@ class FineTuning:
     def tokenize(self, examples: Sequence[Example]) -> TokenizedTurns:
         return TokenizedTurns(examples, self.vocabulary, self.limits)
 
+    def initial_params(self, seed: int) -> Params:
+        weights = pretrained.load_weights(self.base, self.gpt.config)
+        return pretrained.start_fine_tuning(weights, self.gpt.config, self.vocabulary.cues(), seed)
+
     def part(
         self, rows: Callable[[int], Row], validation: Sequence[Example], seed: int
     ) -> Trainable:
-        def init(_: object) -> Params:
-            weights = pretrained.load_weights(self.base, self.gpt.config)
-            return pretrained.start_fine_tuning(weights, self.gpt.config, seed)
-
         def validate(params: Params) -> dict[str, float]:
             return {"ppl": perplexity(self.gpt, params, self.tokenize(validation))["ppl"]}
 
         loss = functools.partial(row_loss, self.gpt)
         return Trainable(
-            init, loss, rows, "sentences", OBJECTIVE, validate=validate if validation else None
+            lambda _: self.initial_params(seed),
+            loss,
+            rows,
+            "sentences",
+            OBJECTIVE,
+            validate=validate if validation else None,
         )

@@ -10,6 +10,21 @@ from pdnrg_jax.plan import ACTS
 
 SPECIALS = ("me", "you", "frame", "end", "knowledge", "no-knowledge", *ACTS)
 
+# An act's embedding starts from a word that is typical of it. Embeddings move slowly, so acts that
+# all started at the mean would be hard to tell apart for a long time.
+_CUES = {
+    "Apology": "Sorry",
+    "ChoiceQ": "or",
+    "Commissive": "will",
+    "Directive": "should",
+    "Feedback": "Wow",
+    "PropQ": "Did",
+    "Salutation": "Hello",
+    "SetQ": "What",
+    "Statement": "I",
+    "Thanking": "Thanks",
+}
+
 # GPT-1's tokens don't say where spaces were.
 _SPACING = {
     r" ?' (s|t|m|d|re|ve|ll)\b": r"'\1",
@@ -50,6 +65,10 @@ class Vocabulary:
             for pattern, replacement in _SPACING.items():
                 text = re.sub(pattern, replacement, text)
         return text
+
+    def cues(self) -> dict[int, list[int]]:
+        """For each act's token, the tokens of its typical word."""
+        return {self.special[act]: self.encode([word])[0] for act, word in _CUES.items()}
 
     def unspeakable(self) -> list[int]:
         """Tokens that no reply may hold."""

@@ -41,7 +41,7 @@ def train_pdnrg(job: PdnrgTraining) -> None:
             return
         terminal.say(
             f"gpt: {len(turns.sentences):,} sentences, {turns.trimmed:,} of them trimmed to "
-            f"{job.limits.sentence} tokens; {rows.rows_per_step} x {rows.capacity.tokens} tokens a step"
+            f"{job.limits.sentence} tokens"
         )
         steps = job.steps or math.ceil(_EPOCHS * rows.steps_per_epoch)
         stage = Stage("gpt", job.learning_rate, steps, job.minutes, warmup=0)

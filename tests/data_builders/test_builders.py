@@ -1,0 +1,123 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import tensorflow_datasets as tfds
+
+from data_builders import SAMPLE
+from data_builders.building import open_data_set
+from data_builders.guess_movie import GuessMovie, read_parts
+from data_builders.topical_chat import AnnotatedTopicalChat, read_conversations
+from dialogue_core.errors import UserError
+from md3_jax.catalogue import read_catalogue, split_catalogue
+
+LEAD = ["The octopus is a mollusc with eight arms.", "It lives in every ocean."]
+FACT, ARTICLE = "A café in Zürich keeps cats.", "Lobsters were once prison food."
+CONTENT = [
+    {
+        "agent": "agent_1",
+        "message": "Hello! Did you know the octopus has eight arms?",
+        "knowledge_source": ["FS1"],
+    },
+    {
+        "agent": "agent_2",
+        "message": "The octopus has eight arms.",
+        "knowledge_source": ["Personal Knowledge"],
+    },
+    {
+        "agent": "agent_1",
+        "message": "A café in Zürich keeps cats, I hear. Lobsters were prison food.",
+    },
+]
+
+
+def write_corpus(folder, stage, content=CONTENT):
+    built = stage == "post-build"
+    section = {
+        "entity": "Octopus",
+        "shortened_wiki_lead_section": "".join(LEAD) if built else 7,
+        "fun_facts": [FACT if built else "t3_1lgg52"],
+    }
+    reading = {"agent_1": {"FS1": section}, "agent_2": {}} | (
+        {"article": {"AS1": ARTICLE}} if built else {}
+    )
+    files = {
+        "conversations/test_rare.json": {"t_1": {"content": content}},
+        f"reading_sets/{stage}/test_rare.json": {"t_1": reading},
+        "src/wiki/wiki.json": {"shortened_wiki_lead_section": {" ".join(LEAD): 7}},
+        "src/entity_to_topic.json": {"Octopus": "sci_tech"},
+    }
+    for name, value in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(json.dumps(value))
+    return folder
+
+
+def build(tmp_path, *arguments):
+    return open_data_set(
+        AnnotatedTopicalChat, write_corpus(tmp_path / "source", *arguments), tmp_path / "built"
+    )
+
+
+def test_post_build(tmp_path):
+    data = build(tmp_path, "post-build")
+    (conversation,) = read_conversations(data, "test_rare")
+    first, second, third = conversation.turns
+    assert conversation.reading_sets == ((FACT, *LEAD, ARTICLE), (ARTICLE,))
+    assert [(s.act, s.knowledge) for s in first.sentences] == [
+        ("Salutation", None),
+        ("PropQ", LEAD[0]),
+    ]
+    assert (first.knowledge, first.topics) == (LEAD[0], ("sci_tech",))
+    assert (second.knowledge, second.topics) == (None, ())  # the lead is not in this speaker's set
+    assert [s.knowledge for s in third.sentences] == [FACT, ARTICLE]
+    with pytest.raises(UserError, match="no split 'train'; it has test_rare"):
+        read_conversations(data, "train")
+    assert "tensorflow" not in sys.modules
+
+
+def test_pre_build_resolves_wiki_ids_and_counts_the_rest(tmp_path):
+    data = build(tmp_path, "pre-build")
+    assert read_conversations(data, "test_rare")[0].reading_sets == (tuple(LEAD), ())
+    assert data.counts["test_rare"]["fun facts missing"] == 1
+
+
+def test_a_changed_source_builds_anew(tmp_path):
+    before, after = build(tmp_path, "post-build"), build(tmp_path, "post-build", CONTENT[:1])
+    assert before.identity != after.identity
+    assert len(read_conversations(after, "test_rare")[0].turns) == 1
+
+
+def test_blank_messages_are_counted_and_speakers_still_alternate(tmp_path):
+    data = build(
+        tmp_path, "post-build", [CONTENT[0], {"agent": "agent_2", "message": " "}, CONTENT[2]]
+    )
+    (turn,) = read_conversations(data, "test_rare")[0].turns
+    assert len(turn.sentences) == 4 and data.counts["test_rare"]["messages missing"] == 1
+
+
+def test_a_bad_turn_is_named(tmp_path):
+    with pytest.raises(
+        UserError, match=r'test_rare.json, conversation t_1: turn 2: "message" is missing'
+    ):
+        build(tmp_path, "post-build", [CONTENT[0], {"agent": "agent_2"}])
+
+
+def test_guess_movie_opens_with_tfds_and_as_a_source(tmp_path, djax):
+    source = SAMPLE / "catalogue.jsonl"
+    folder = Path(
+        djax("data", "build", "guess-movie", "--data", source, "--out", tmp_path).out.strip()
+    )
+    assert len(tfds.builder_from_directory(folder).as_data_source("test")) == 120
+    parts, dialogues = read_parts(open_data_set(GuessMovie, tmp_path, tmp_path / "unused"))
+    assert parts == split_catalogue(read_catalogue(source))
+    assert len(dialogues) == 3 * len(parts.train)
+    for target, candidates, turns, guess in dialogues:
+        assert len(set(candidates)) == 32 and {target, guess} <= set(candidates)
+        known = parts.train[target].kb_full
+        assert turns and all(
+            t.value in known[t.attribute] and t.value in t.answer for t in turns if t.value
+        )
+    with pytest.raises(UserError, match="holds guess_movie"):
+        open_data_set(AnnotatedTopicalChat, tmp_path, tmp_path / "unused")
