@@ -1,14 +1,13 @@
-"""Steps of a default training run, in the form that each side takes."""
+"""Steps of a run with the paper recipe, in the form that each side takes."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from data_builders.topical_chat import AnnotatedTopicalChat, read_conversations
 from launch.data import open_data
-from launch.settings import PdnrgTraining
+from launch.settings import RECIPES
 from pdnrg_jax.conversation import examples_of
 from pdnrg_jax.rows import TrainingRows
-from pdnrg_jax.settings import Limits
 from pdnrg_jax.training import FineTuning
 from pdnrg_jax.tree import Branch, Row
 
@@ -24,11 +23,9 @@ class Inputs(NamedTuple):
 
 
 def prepare(base: str, source: Path, steps: int) -> Inputs:
-    tuning = FineTuning(base, Limits())
+    tuning = FineTuning(base)
     examples = examples_of(read_conversations(open_data(AnnotatedTopicalChat, source), "train"))
-    rows = TrainingRows(
-        tuning.tokenize(examples), PdnrgTraining.batch_size, PdnrgTraining.distractors, seed=0
-    )
+    rows = TrainingRows(tuning.recipe("paper", examples), RECIPES["paper"].batch_size, seed=0)
     numbers = range(_FIRST_STEP, _FIRST_STEP + steps)
     sentences = [
         [_plain(branch) for row in rows.trees(step) for tree in row for branch in tree.branches]

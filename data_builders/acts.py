@@ -1,17 +1,129 @@
-"""The default act tagger, trained on the bundled model-labelled sentences."""
+"""Act-labelled sentences: the bundled ones, a user's, and the corpora SwDA and MRDA."""
 
 import functools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 from data_builders import SAMPLE
-from dialogue_core.files import read_text
+from dialogue_core.errors import UserError
+from dialogue_core.files import located, read_text
+from pdnrg_jax.judge import ActJudge
+from pdnrg_jax.plan import Frame
 from pdnrg_jax.tagger import Tagger
 
-SENTENCES = SAMPLE / "acts.tsv"
+
+def _by_tag(**tags_of_act: str) -> dict[str, str]:
+    return {tag: act for act, tags in tags_of_act.items() for tag in tags.split()}
+
+
+_SWDA = _by_tag(
+    Statement="sd sv",
+    PropQ="qy qy^d bh ^g",
+    SetQ="qw qw^d",
+    ChoiceQ="qrr",
+    Directive="ad",
+    Commissive="oo_co_cc",
+    Feedback="b ba br",
+    Thanking="ft",
+    Apology="fa bd",
+    Salutation="fc fp",
+)
+_MRDA_GENERAL = _by_tag(PropQ="qy", SetQ="qw", ChoiceQ="qr qrr")
+_MRDA_FULL = _by_tag(
+    Statement="s df e",
+    Directive="co cs",
+    Commissive="cc",
+    Feedback="b bk ba br",
+    Thanking="ft fw",
+    Apology="fa",
+)
+
+
+class Labelled(NamedTuple):
+    texts: list[str]
+    acts: list[str]
+
+
+class ActCorpus(NamedTuple):
+    name: str
+    train: Labelled
+    test: Labelled
+    skipped: int
+    """Training sentences whose tag maps to no act."""
 
 
 @functools.cache
 def default_tagger() -> Tagger:
-    acts, texts = zip(
-        *(line.split("\t") for line in read_text(SENTENCES).splitlines()[1:]), strict=True
+    return Tagger.fit(*read_tsv(SAMPLE / "acts.tsv"))
+
+
+@functools.cache
+def default_judge() -> ActJudge:
+    return ActJudge(*read_tsv(SAMPLE / "judge_acts.tsv"))
+
+
+def read_corpora(source: Path) -> list[ActCorpus]:
+    """A TSV file, "sample", or the corpora in or under a folder."""
+    if not source.is_dir():
+        path = SAMPLE / "acts.tsv" if str(source) == "sample" and not source.exists() else source
+        return [ActCorpus(str(source), read_tsv(path), Labelled([], []), 0)]
+    corpora = []
+    for folder in (
+        source.resolve(),
+        *sorted(source.glob("*_data")),
+        *sorted(source.glob("*/*_data")),
+    ):
+        if folder.name == "swda_data":
+            files = (sorted(folder.glob(f"{split}/*.txt")) for split in ("train", "test"))
+            corpora.append(
+                _read_transcripts("SwDA", *files, columns=3, act_of=lambda t: _SWDA.get(t[0]))
+            )
+        elif folder.name == "mrda_data":
+            files = ([folder / f"{split}_set.txt"] for split in ("train", "test"))
+            corpora.append(_read_transcripts("MRDA", *files, columns=5, act_of=_mrda_act))
+    if not corpora:
+        raise UserError(f"{source} holds neither swda_data nor mrda_data")
+    return corpora
+
+
+def read_tsv(path: Path) -> Labelled:
+    """Lines of an act, a tab and a sentence, with or without a header."""
+    labelled = Labelled([], [])
+    for place, (act, text) in _rows([path], "\t", 2):
+        if (act.lower(), text.lower()) != ("act", "text"):
+            with located(place):
+                labelled.acts.append(Frame(act).act)
+            labelled.texts.append(text)
+    return labelled
+
+
+def _mrda_act(tags: list[str]) -> str | None:
+    _, general, full = tags
+    return _MRDA_GENERAL.get(general) or _MRDA_FULL.get(full)
+
+
+def _read_transcripts(
+    name: str, *splits: list[Path], columns: int, act_of: Callable[[list[str]], str | None]
+) -> ActCorpus:
+    train, test = (
+        [(row[1], act_of(row[2:])) for _, row in _rows(paths, "|", columns)] for paths in splits
     )
-    return Tagger.fit(texts, acts)
+    kept = [
+        Labelled([text for text, act in pairs if act], [act for _, act in pairs if act])
+        for pairs in (train, test)
+    ]
+    return ActCorpus(name, kept[0], kept[1], len(train) - len(kept[0].texts))
+
+
+def _rows(paths: Iterable[Path], separator: str, columns: int) -> Iterator[tuple[str, list[str]]]:
+    for path in paths:
+        for number, line in enumerate(read_text(path).split("\n"), 1):
+            place, cells = (
+                f"{path}, line {number}",
+                [cell.strip() for cell in line.strip().split(separator)],
+            )
+            if any(cells) and len(cells) != columns:
+                raise UserError(f"{place}: needs {columns} cells, separated by {separator!r}")
+            if any(cells):
+                yield place, cells

@@ -19,9 +19,10 @@ _INFO = "dataset_info.json"
 class SourceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A builder whose config is named by a hash of its input, so a changed source builds anew."""
 
-    def __init__(self, *, source: Path, data_dir: Path):
+    def __init__(self, *, source: Path, data_dir: Path, salt: str = ""):
+        """`salt` stands for whatever else the data set depends on."""
         self.source = source
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(salt.encode())
         for path in self.input_files():
             digest.update(f"{read_text(path)}\0".encode())
         config = tfds.core.BuilderConfig(name=digest.hexdigest()[:16])
@@ -53,7 +54,9 @@ class DataSet:
         return sorted(source.__getitems__(range(len(source))), key=lambda record: record["number"])
 
 
-def open_data_set(builder_class: type[SourceBuilder], source: Path, data_dir: Path) -> DataSet:
+def open_data_set(
+    builder_class: type[SourceBuilder], source: Path, data_dir: Path, **options: Any
+) -> DataSet:
     """`source` if it is already built; otherwise what it builds to under `data_dir`."""
     if not source.exists():
         raise UserError(f"{source}: no such file or folder")
@@ -63,8 +66,8 @@ def open_data_set(builder_class: type[SourceBuilder], source: Path, data_dir: Pa
             raise UserError(f"{source} holds {data.name}, where {builder_class.name} is needed")
         return data
     data_dir.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(data_dir / f"{builder_class.name}.lock"), _quiet():
-        builder = builder_class(source=source, data_dir=data_dir)
+    with filelock.FileLock(data_dir / f"{builder_class.name}.lock"), quiet():
+        builder = builder_class(source=source, data_dir=data_dir, **options)
         builder.download_and_prepare(
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
         )
@@ -85,7 +88,7 @@ def _find_built(source: Path, name: str) -> Path | None:
 
 
 @contextlib.contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """TFDS prints to stdout, which may be reserved for JSON, and warns of each unlisted config."""
     logger = logging.getLogger("absl")
     level = logger.level

@@ -14,17 +14,25 @@ import tensorflow_datasets as tfds
 
 from data_builders import acts
 from data_builders.building import DataSet, SourceBuilder, items
+from data_builders.own_conversations import OwnConversations
 from data_builders.topical_chat_files import Corpus
 from pdnrg_jax.annotation import annotate
 from pdnrg_jax.conversation import Conversation, Turn
 from pdnrg_jax.plan import ACTS, Sentence
+from pdnrg_jax.tagger import Tagger
 
 
 class AnnotatedTopicalChat(SourceBuilder):
     VERSION = tfds.core.Version("1.0.0")
 
+    def __init__(self, *, source: Path, data_dir: Path, tagger: Tagger | None = None):
+        """`source` is a Topical-Chat folder, or a user's file of conversations."""
+        self._corpus = Corpus(source) if source.is_dir() else OwnConversations(source)
+        self._tagger = tagger or acts.default_tagger()
+        super().__init__(source=source, data_dir=data_dir, salt=self._tagger.identity)
+
     def input_files(self) -> list[Path]:
-        return [*Corpus(self.source).files(), acts.SENTENCES]
+        return self._corpus.files()
 
     def _info(self) -> tfds.core.DatasetInfo:
         text, sequence = tfds.features.Text(), tfds.features.Sequence
@@ -32,7 +40,7 @@ class AnnotatedTopicalChat(SourceBuilder):
         features = {
             "number": np.int32,
             "name": text,
-            "facts": sequence({"text": text, "speaker": np.int32}),
+            "facts": sequence({"text": text, "speaker": np.int32, "topic": text}),
             "turns": sequence({"speaker": np.int32, "knowledge": np.int32, "topics": text}),
             "sentences": sequence(
                 {"text": text, "turn": np.int32, "act": act, "knowledge": np.int32}
@@ -47,10 +55,10 @@ class AnnotatedTopicalChat(SourceBuilder):
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        corpus, generators = Corpus(self.source), {}
+        corpus, generators = self._corpus, {}
         for split in corpus.splits:
             missing: Counter[str] = Counter()
-            conversations = list(annotate(corpus.read(split, missing), acts.default_tagger()))
+            conversations = list(annotate(corpus.read(split, missing), self._tagger))
             turns = [turn for conversation in conversations for turn in conversation.turns]
             self.info.metadata[split] = {
                 "conversations": len(conversations),
@@ -62,37 +70,38 @@ class AnnotatedTopicalChat(SourceBuilder):
         return generators
 
     def _generate_examples(self, conversations: list[Conversation]) -> Iterator[tuple[int, Any]]:
-        for number, (name, turns, reading_sets) in enumerate(
-            vars(c).values() for c in conversations
-        ):
-            facts = [(speaker, fact) for speaker, own in enumerate(reading_sets) for fact in own]
-            places: dict[tuple[int, str | None], int] = {fact: n for n, fact in enumerate(facts)}
-            sentences = [
-                (n, turn.speaker, s) for n, turn in enumerate(turns) for s in turn.sentences
-            ]
-            yield (
-                number,
-                {
-                    "number": number,
-                    "name": name,
-                    "facts": {"speaker": [f[0] for f in facts], "text": [f[1] for f in facts]},
-                    "turns": {
-                        "speaker": [turn.speaker for turn in turns],
-                        "knowledge": [
-                            places.get((turn.speaker, turn.knowledge), -1) for turn in turns
-                        ],
-                        "topics": ["|".join(turn.topics) for turn in turns],
-                    },
-                    "sentences": {
-                        "text": [s.text for _, _, s in sentences],
-                        "turn": [turn for turn, _, _ in sentences],
-                        "act": [s.act for _, _, s in sentences],
-                        "knowledge": [
-                            places.get((who, s.knowledge), -1) for _, who, s in sentences
-                        ],
-                    },
-                },
-            )
+        for number, conversation in enumerate(conversations):
+            yield number, {"number": number, **_record(conversation)}
+
+
+def _record(conversation: Conversation) -> dict[str, Any]:
+    facts = [(who, fact) for who, own in enumerate(conversation.reading_sets) for fact in own]
+    places: dict[tuple[int, str | None], int] = {fact: n for n, fact in enumerate(facts)}
+    return {
+        "name": conversation.name,
+        "facts": [
+            {"speaker": who, "text": fact, "topic": conversation.fact_topics.get(fact, "")}
+            for who, fact in facts
+        ],
+        "turns": [
+            {
+                "speaker": turn.speaker,
+                "knowledge": places.get((turn.speaker, turn.knowledge), -1),
+                "topics": "|".join(turn.topics),
+            }
+            for turn in conversation.turns
+        ],
+        "sentences": [
+            {
+                "text": s.text,
+                "turn": n,
+                "act": s.act,
+                "knowledge": places.get((turn.speaker, s.knowledge), -1),
+            }
+            for n, turn in enumerate(conversation.turns)
+            for s in turn.sentences
+        ],
+    }
 
 
 def read_conversations(data: DataSet, split: str) -> list[Conversation]:
@@ -112,4 +121,5 @@ def _conversation(record: dict[str, Any]) -> Conversation:
         )
     )
     reading_sets = tuple(tuple(text for who, text in facts if who == speaker) for speaker in (0, 1))
-    return Conversation(record["name"].decode(), turns, reading_sets)
+    fact_topics = {text: topic for text, topic in items(record["facts"], "text", "topic") if topic}
+    return Conversation(record["name"].decode(), turns, reading_sets, fact_topics)

@@ -1,4 +1,4 @@
-"""Reads Topical-Chat in its official layout, with pre-build or post-build reading sets."""
+"""Reads Topical-Chat in its official layout, plain or enriched, with its reading sets."""
 
 import functools
 import re
@@ -6,10 +6,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from data_builders import enriched
 from dialogue_core.errors import UserError
 from dialogue_core.files import expect, expect_texts, field, located, read_json
 from dialogue_core.sentences import split_sentences
-from pdnrg_jax.annotation import BareConversation, BareTurn
+from pdnrg_jax.annotation import BareConversation, BareTurn, alternate
 
 _AGENTS = ("agent_1", "agent_2")
 _LEADS = ("shortened_wiki_lead_section", "summarized_wiki_lead_section")
@@ -44,14 +45,19 @@ class Corpus:
         for name, record in _read_object(self._conversations[split]).items():
             with located(f"{self._reading_sets[split]}, conversation {name}"):
                 missing["reading sets"] += name not in readings
-                reading = readings.get(name, {})
+                reading = self._resolved(readings.get(name, {}), missing)
                 sections = [field(reading, agent, dict, {}) for agent in _AGENTS]
                 article = self._article(reading, missing)
-                knowledge = tuple(self._knowledge(own, article, missing) for own in sections)
+                facts = [self._facts(own) for own in sections]
                 topics = [{key: self._topic(s) for key, s in own.items()} for own in sections]
             with located(f"{self._conversations[split]}, conversation {name}"):
-                turns = _turns(field(record, "content", list), topics, missing)
-            conversations.append(BareConversation(name, turns, knowledge))
+                turns = _turns(field(record, "content", list), reading, topics, missing)
+            knowledge = tuple(
+                tuple(dict.fromkeys([*own, *article, *enriched.cited(turns, speaker)]))
+                for speaker, own in enumerate(facts)
+            )
+            fact_topics = {fact: topic for own in facts for fact, topic in own.items() if topic}
+            conversations.append(BareConversation(name, turns, knowledge, fact_topics))
         if not any(conversation.turns for conversation in conversations):
             raise UserError(f"{self._conversations[split]}: holds no turns")
         return conversations
@@ -62,22 +68,30 @@ class Corpus:
         missing["articles"] += not any(texts)
         return [sentence for text in texts for sentence in self._split_sentences(text)]
 
-    def _knowledge(
-        self, sections: dict[str, Any], article: list[str], missing: Counter[str]
-    ) -> tuple[str, ...]:
-        sentences = []
-        for section in sections.values():
-            for fact in expect_texts(field(section, "fun_facts", list, []), '"fun_facts"'):
-                if _REDDIT_ID.fullmatch(fact) or not fact.strip():
-                    missing["fun facts"] += 1
-                else:
-                    sentences.append(" ".join(fact.split()))
-            for kind in filter(section.__contains__, _LEADS):
-                lead = section[kind]
-                text = self._leads.get((kind, lead)) if isinstance(lead, int) else lead
-                missing["wiki leads"] += not text
-                sentences += self._split_sentences(expect(text or "", str, f'"{kind}"'))
-        return tuple(dict.fromkeys(sentences + article))
+    def _resolved(self, reading: Any, missing: Counter[str]) -> dict[str, Any]:
+        """Gives each section texts for `lead` and `fun_facts`, blank where they are lost."""
+        for agent in _AGENTS:
+            for section in field(reading, agent, dict, {}).values():
+                facts = expect_texts(field(section, "fun_facts", list, []), '"fun_facts"')
+                section["fun_facts"] = [
+                    "" if _REDDIT_ID.fullmatch(fact) else fact for fact in facts
+                ]
+                kind = next(filter(section.__contains__, _LEADS), _LEADS[0])
+                lead = section.get(kind) or ""
+                lead = self._leads.get((kind, lead), "") if isinstance(lead, int) else lead
+                section["lead"] = expect(lead, str, f'"{kind}"')
+                missing["fun facts"] += sum(not fact.strip() for fact in section["fun_facts"])
+                missing["wiki leads"] += not lead
+        return reading
+
+    def _facts(self, sections: dict[str, Any]) -> dict[str, str | None]:
+        """The sentences of one speaker's sections, each with its topic."""
+        return {
+            " ".join(fact.split()): self._topic(section)
+            for section in sections.values()
+            for fact in (*section["fun_facts"], *self._split_sentences(section["lead"]))
+            if fact.strip()
+        }
 
     def _topic(self, section: Any) -> str | None:
         return self._topic_of_entity.get(field(section, "entity", str, ""))
@@ -93,28 +107,32 @@ class Corpus:
 
 
 def _turns(
-    content: list[Any], topics: list[dict[str, str | None]], missing: Counter[str]
+    content: list[Any],
+    reading: dict[str, Any],
+    topics: list[dict[str, str | None]],
+    missing: Counter[str],
 ) -> list[BareTurn]:
-    turns: list[BareTurn] = []
+    turns = []
     for number, record in enumerate(content, 1):
         with located(f"turn {number}"):
-            text, agent = field(record, "message", str), field(record, "agent", str)
+            agent = field(record, "agent", str)
             if agent not in _AGENTS:
                 raise UserError(f'"agent" must be {" or ".join(_AGENTS)}, not {agent!r}')
+            speaker = _AGENTS.index(agent)
             sources = expect_texts(
                 field(record, "knowledge_source", list, []), '"knowledge_source"'
             )
-        if not text.strip():
-            missing["messages"] += 1
-            continue
-        speaker = _AGENTS.index(agent)
-        named = tuple(topic for source in sources if (topic := topics[speaker].get(source)))
-        # The model takes speakers to alternate, so two messages in a row are one turn.
-        if turns and turns[-1].speaker == speaker:
-            before = turns.pop()
-            text, named = f"{before.text} {text}", before.topics + named
-        turns.append(BareTurn(text, speaker, tuple(dict.fromkeys(named))))
-    return turns
+            named = tuple(topic for source in sources if (topic := topics[speaker].get(source)))
+            if "segmented_annotations" in record:
+                sentences, fact = enriched.annotations(record, reading, missing)
+                turn = BareTurn(
+                    " ".join(s.text for s in sentences), speaker, named, sentences, fact
+                )
+            else:
+                turn = BareTurn(field(record, "message", str), speaker, named)
+        missing["messages"] += not turn.text.strip()
+        turns += [turn] if turn.text.strip() else []
+    return alternate(turns)
 
 
 def _find_reading_sets(folder: Path, split: str) -> Path:

@@ -1,8 +1,7 @@
 """The folder that holds a trained model: JSON and safetensors, never pickles."""
 
-import contextlib
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,14 @@ _MANIFEST = "model.json"
 _WEIGHTS = "weights.safetensors"
 
 
-@contextlib.contextmanager
-def writing(folder: Path, kind: str, settings: dict[str, Any], weights: Any) -> Iterator[Path]:
-    """Yields a place for the model's other files. The folder appears whole or not at all."""
+def write(
+    folder: Path,
+    kind: str,
+    settings: dict[str, Any],
+    weights: Any,
+    files: Mapping[str, Callable[[Path], None]] | None = None,
+) -> None:
+    """`files` has a writer for each other file. The folder appears whole or not at all."""
     partial = folder.with_name(f"{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
@@ -30,7 +34,8 @@ def writing(folder: Path, kind: str, settings: dict[str, Any], weights: Any) -> 
     arrays = {name: np.ascontiguousarray(array) for name, array in flat.items()}
     safetensors.numpy.save_file(arrays, partial / _WEIGHTS)
     shutil.copymode(partial / _MANIFEST, partial / _WEIGHTS)  # safetensors ignores the umask
-    yield partial
+    for name, write_file in (files or {}).items():
+        write_file(partial / name)
     partial.rename(folder)
 
 

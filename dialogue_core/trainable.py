@@ -36,6 +36,8 @@ class Trainable:
     frozen: Any = None
     """Arrays that the loss reads and that training leaves alone."""
     validate: Callable[[Params], dict[str, float]] | None = None
+    scale_update: Callable[[Params], Params] = lambda update: update
+    """For weights that should learn faster or slower than the rest."""
 
 
 def sum_terms(

@@ -12,7 +12,12 @@ _KEPT = 2
 
 class Checkpoints:
     def __init__(self, folder: Path):
-        options = ocp.CheckpointManagerOptions(max_to_keep=_KEPT, cleanup_tmp_directories=True)
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=_KEPT,
+            cleanup_tmp_directories=True,
+            # On a CPU, saving behind the next step would need a second copy of the state.
+            enable_async_checkpointing=jax.default_backend() != "cpu",
+        )
         self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
 
     @property
@@ -22,9 +27,6 @@ class Checkpoints:
 
     def save(self, steps: int, state: State) -> None:
         self._manager.save(steps, args=ocp.args.StandardSave(state))
-        # On a CPU Orbax writes from the state's own memory, which the next step would overwrite.
-        if jax.default_backend() == "cpu":
-            self._manager.wait_until_finished()
 
     def restore(self, target: State) -> State:
         """The last checkpoint, with the shapes and shardings of `target`."""

@@ -8,15 +8,21 @@ import tyro
 
 from dialogue_core.errors import UserError
 from launch import flags
-from launch.settings import Md3Training, PdnrgTraining
+from launch.settings import Md3Training, PdnrgTraining, PlannerTraining
 
 # Handlers are named and not imported, so that --help and mistakes in flags don't wait for JAX.
 _COMMANDS: dict[str, tuple[type, str]] = {
     "demo": (flags.Demo, "launch.demo:demo"),
     "data build": (flags.DataBuild, "launch.data:build"),
     "pdnrg train": (PdnrgTraining, "launch.pdnrg.train:train_pdnrg"),
-    "pdnrg eval": (flags.PdnrgEval, "launch.pdnrg.use:evaluate_models"),
-    "pdnrg generate": (flags.PdnrgGenerate, "launch.pdnrg.use:generate"),
+    "pdnrg train-planner": (PlannerTraining, "launch.pdnrg.train:train_planner"),
+    "pdnrg train-tagger": (flags.TaggerTraining, "launch.pdnrg.tagger:train_tagger"),
+    "pdnrg example": (flags.PdnrgExample, "launch.pdnrg.example:print_example"),
+    "pdnrg eval": (flags.PdnrgEval, "launch.pdnrg.evaluate:evaluate_models"),
+    "pdnrg generate": (flags.PdnrgGenerate, "launch.pdnrg.talk:generate"),
+    "pdnrg chat": (flags.PdnrgChat, "launch.pdnrg.talk:chat"),
+    "pdnrg ab-page": (flags.AbPage, "launch.pdnrg.ab_page:write_page"),
+    "pdnrg ab-score": (flags.AbScore, "launch.pdnrg.ab_score:score"),
     "md3 train": (Md3Training, "launch.md3.train:train_md3"),
     "md3 eval": (flags.Md3Eval, "launch.md3.use:evaluate_models"),
     "md3 play": (flags.Md3Play, "launch.md3.use:play"),
@@ -50,7 +56,7 @@ def _dispatch(arguments: list[str]) -> int:
             return 0
     asked = not {"-h", "--help"}.isdisjoint(arguments)
     lines = [
-        f"  {name:16}{(kind.__doc__ or '').splitlines()[0]}"
+        f"  {name:21}{(kind.__doc__ or '').splitlines()[0]}"
         for name, (kind, _) in _COMMANDS.items()
     ]
     usage = "\n".join(["usage: djax COMMAND [--help]", "", *lines])

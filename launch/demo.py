@@ -9,7 +9,7 @@ from launch import terminal
 from launch.flags import Demo, Md3Eval, PdnrgEval
 from launch.md3 import use as md3
 from launch.md3.train import train_md3
-from launch.pdnrg import use as pdnrg
+from launch.pdnrg import evaluate as pdnrg
 from launch.pdnrg.train import train_pdnrg
 from launch.settings import Md3Training, PdnrgTraining
 from md3_jax import nlg
@@ -46,11 +46,9 @@ def demo(flags: Demo) -> None:
             data=_CHATS,
             out=pdnrg_run,
             base="distilbert/distilgpt2",
-            minutes=3,
-            batch_size=12,
-            distractors=1,
+            minutes=2,
             learning_rate=3e-4,
-            limits=Limits(history=32, knowledge=32, sentence=32),
+            limits=Limits(history=64, knowledge=32, sentence=32),
         )
     )
     _show_reply(pdnrg_run)

@@ -1,4 +1,4 @@
-"""The flags of the commands that don't train."""
+"""The flags of the commands that make no run."""
 
 import dataclasses
 from pathlib import Path
@@ -8,7 +8,8 @@ from tyro.conf import OmitArgPrefixes, Positional
 
 from dialogue_core.errors import UserError
 from dialogue_core.settings import check_positive
-from pdnrg_jax.settings import Sampling
+from launch.settings import PdnrgLayout
+from pdnrg_jax.settings import DEFAULT_POLICY, Sampling
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,21 +26,91 @@ class DataBuild:
 
     corpus: Positional[Literal["topical-chat", "guess-movie"]]
     data: Path
-    """A Topical-Chat folder, or a catalogue file."""
+    """Conversations or a catalogue, as for training."""
     out: Path
     """The TFDS data directory."""
+    tagger: Path | None = None
+    """A folder from `djax pdnrg train-tagger`, to annotate acts with. Default: the bundled one."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Decoding:
-    sampling: OmitArgPrefixes[Sampling] = dataclasses.field(default_factory=Sampling)
-    seed: int = 0
-    batch_size: int = 16
-    """Turns that are decoded at once."""
+class TaggerTraining:
+    """Train a dialogue act tagger."""
+
+    data: tuple[Path, ...]
+    """Any of: sample, swda, mrda, a folder with swda_data or mrda_data, a TSV of act and text."""
+    out: Path
+    """A new folder."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PdnrgExample(PdnrgLayout):
+    """Print a training example, token by token."""
+
+    data: Path
+    """As for training."""
+    number: int = 0
+    """Which example of the first epoch."""
 
     def __post_init__(self) -> None:
-        check_positive(self, "batch_size")
+        check_positive(self, "number", least=0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AbPage:
+    """Write a blind A/B page for two systems' replies."""
+
+    first: Positional[Path]
+    """Generations that `djax pdnrg eval` saved."""
+    second: Positional[Path | None] = None
+    """Another system's, for the same turns. Default: people's replies."""
+    out: Path
+    """The page. Its key is written beside it; don't send that to raters."""
+    items: int = 200
+    """Turns to rate, at most."""
+
+    def __post_init__(self) -> None:
+        check_positive(self, "items")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AbScore:
+    """Turn raters' files into wins, ties and losses."""
+
+    key: Positional[Path]
+    ratings: Positional[list[Path]]
+    """One file from each rater."""
+    json: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Drawing:
+    sampling: OmitArgPrefixes[Sampling] = dataclasses.field(default_factory=Sampling)
+    ranker: Literal["tfidf", "bm25"] = "tfidf"
+    """How a policy selects knowledge."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
         check_positive(self, "seed", least=0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Decoding(Drawing):
+    batch_size: int | None = None
+    """Turns that are decoded at once. Default: 32 divided by the samples."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive(self, "batch_size")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Replying(Drawing):
+    model: Positional[Path]
+    """A finished run or a model folder."""
+    policy: str = DEFAULT_POLICY
+    """kd-da-p, simple, propq, allq, a file of
+    rules, or a trained planner."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,13 +120,16 @@ class PdnrgEval(Decoding):
     models: Positional[list[Path]]
     """Finished runs or model folders."""
     data: Path
-    """A Topical-Chat folder, or a folder from `djax data build`."""
+    """As for training."""
     split: str
     """Such as test_freq."""
-    plan: Literal["gold", "kd-da-p"] = "gold"
-    """The true turn's plan, or the policy's."""
+    plan: str = "gold"
+    """gold for the true turn's plan, or a policy: kd-da-p, simple, propq, allq, a file of
+    rules, or a trained planner."""
     limit: int | None = None
     """Score a fixed random sample of this many turns. Default: all."""
+    out: Path | None = None
+    """The folder for the generations. Default: MODEL/generations."""
     json: bool = False
     """Print a line of JSON for each model."""
 
@@ -66,13 +140,19 @@ class PdnrgEval(Decoding):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PdnrgGenerate(Decoding):
+class PdnrgGenerate(Replying, Decoding):
     """Reply to each history in a file."""
 
-    model: Positional[Path]
-    """A finished run or a model folder."""
     input: Path
     """JSON Lines with "history", and "knowledge" or "plan"."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PdnrgChat(Replying):
+    """Talk with a model, and see each sentence's act and fact."""
+
+    knowledge: Path | None = None
+    """A text file. Each sentence of each line is a fact."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -2,12 +2,21 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from dialogue_core.errors import UserError
 from dialogue_core.settings import check_positive
 from md3_jax.settings import Rules, Sizes
-from pdnrg_jax.settings import Limits
+from pdnrg_jax.settings import Limits, VariantName
+
+
+class RecipeDefaults(NamedTuple):
+    batch_size: int
+    learning_rate: float
+    warmup: float
+
+
+RECIPES = {"paper": RecipeDefaults(16, 6.25e-5, 0), "fast": RecipeDefaults(24, 1.5e-4, 0.05)}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,38 +50,72 @@ class Training(Hardware):
 
     def resolved(self, data_identity: str) -> dict[str, Any]:
         """All that shapes the result."""
-        free = {field.name for field in dataclasses.fields(Hardware)} | {"out"}
+        free = {field.name for field in dataclasses.fields(Hardware)} | {
+            "out",
+            "tagger",
+        }  # the data names its tagger
         settings = {k: v for k, v in dataclasses.asdict(self).items() if k not in free}
         return settings | {"data": data_identity}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PdnrgTraining(Training):
-    """Fine-tune GPT to realise action plans."""
+class PdnrgLayout:
+    """What decides how conversations become rows of tokens."""
 
     base: str = "openai-community/openai-gpt"
     """A GPT-1 or GPT-2 model: a hub name or a folder."""
-    recipe: Literal["paper"] = "paper"
-    """Appendix A.1's settings are the defaults below."""
+    recipe: Literal["paper", "fast"] = "fast"
+    """paper is appendix A.1. fast shares context between turns and has no distractors."""
+    variant: VariantName = "flag"
+    """The model of Table 2."""
+    past_acts: bool = False
+    """Show the model the acts of the sentences before."""
+    limits: Limits = dataclasses.field(default_factory=Limits)
+    tagger: Path | None = None
+    """A folder from `djax pdnrg train-tagger`, to annotate acts with. Default: the bundled one."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PdnrgTraining(PdnrgLayout, Training):
+    """Fine-tune GPT to realise action plans."""
+
     steps: int | None = None
     """Default: three epochs."""
     minutes: float | None = None
     """Take as many steps as fit this time. Set-up and validation come on top."""
-    batch_size: int = 16
-    """Sentences per step, on average."""
-    distractors: int = 4
-    """Wrong sentences that the choice head sees beside each true one."""
-    learning_rate: float = 6.25e-5
+    batch_size: int | None = None
+    """Sentences per step, rounded to whole rows. Default: the recipe's."""
+    learning_rate: float | None = None
+    """Default: the recipe's."""
     validation_turns: int = 64
     """Turns of the first valid* split that are scored before and after training."""
-    limits: Limits = dataclasses.field(default_factory=Limits)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_positive(self, "steps", "minutes", "batch_size", "learning_rate")
-        check_positive(self, "distractors", "validation_turns", least=0)
+        check_positive(self, "validation_turns", least=0)
         if self.steps is not None and self.minutes is not None:
             raise UserError("give --steps or --minutes, not both")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PlannerTraining(Training):
+    """Train the seq2seq act planner."""
+
+    steps: int = 1500
+    batch_size: int = 64
+    """Turns per step."""
+    learning_rate: float = 2e-3
+    width: int = 128
+    """Of the embeddings and the decoder; the encoder has half of it in each direction."""
+    tagger: Path | None = None
+    """A folder from `djax pdnrg train-tagger`, to annotate acts with. Default: the bundled one."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive(self, "steps", "batch_size", "learning_rate", "width")
+        if self.width % 2:
+            raise UserError(f"width must be even, not {self.width}")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -93,7 +93,7 @@ def update(
     norm = optax.tree.norm(gradients)
     clipped = optax.tree.scale(MAX_GRADIENT_NORM / jnp.maximum(norm, MAX_GRADIENT_NORM), gradients)
     directions, moments = _ADAM.update(clipped, state.moments)
-    params = optax.tree.add_scale(state.params, -rate, directions)
+    params = optax.tree.add_scale(state.params, -rate, part.scale_update(directions))
     means = {
         name: total / jnp.maximum(count, 1)
         for name, (total, count) in terms.items()

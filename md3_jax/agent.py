@@ -75,9 +75,11 @@ class Agent:
             "rules": dataclasses.asdict(self.rules),
         }
         catalogue = {name: list(map(vars, part)) for name, part in parts._asdict().items()}
-        with model_folder.writing(folder, _KIND, settings, self.params) as partial:
-            self.tokenizer.save(str(partial / "tokenizer.json"))
-            write_json(partial / "catalogue.json", catalogue, indent=None)
+        files = {
+            "tokenizer.json": lambda path: self.tokenizer.save(str(path)),
+            "catalogue.json": lambda path: write_json(path, catalogue, indent=None),
+        }
+        model_folder.write(folder, _KIND, settings, self.params, files)
 
     @classmethod
     def load(cls, model: str | Path) -> tuple["Agent", Parts]:

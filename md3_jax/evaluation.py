@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from dialogue_core.batching import batches
 from dialogue_core.errors import UserError
+from dialogue_core.intervals import bootstrap
 from md3_jax import user
 from md3_jax.agent import Agent
 from md3_jax.catalogue import Document
@@ -38,7 +40,7 @@ def build_world(agent: Agent, documents: Sequence[Document], q: Array | None = N
 
 def evaluate(
     agent: Agent, world: World, candidates: int, episodes: int, policy: str = "dapo", seed: int = 0
-) -> dict[str, float]:
+) -> dict[str, Any]:
     """S1, S3, MRR, turns and reward. With one seed, every policy meets the same games."""
     games = deal(np.random.default_rng(seed), len(world.values), candidates, episodes)
     spread = document_spread(agent.params["policy"]["w_diff"], world.documents)
@@ -49,7 +51,10 @@ def evaluate(
     ]
     rank, turns, reward = np.concatenate(results, axis=1, dtype=np.float64)[:, :episodes]
     scores = {"s1": rank == 1, "s3": rank <= 3, "mrr": 1 / rank, "turns": turns, "reward": reward}
-    return {name: float(values.mean()) for name, values in scores.items()}
+    means, intervals = bootstrap(
+        scores, lambda sums: {name: sums[name] / episodes for name in sums}
+    )
+    return means | {"intervals": intervals}
 
 
 @functools.partial(jax.jit, static_argnames=("policy", "rules"))

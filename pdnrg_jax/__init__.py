@@ -4,16 +4,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pdnrg_jax.plan import ACTS, Frame, Reply, Request, Sentence
+from pdnrg_jax.settings import DEFAULT_POLICY, Sampling
 
 if TYPE_CHECKING:
     from pdnrg_jax.bot import Bot
 
-__all__ = ["ACTS", "Frame", "Reply", "Request", "Sentence", "load"]
+__all__ = ["ACTS", "Frame", "Reply", "Request", "Sampling", "Sentence", "load"]
 
 
-def load(model: str | Path) -> "Bot":
-    """Opens a model folder or a finished run."""
+def load(model: str | Path, policy: str | Path = DEFAULT_POLICY, ranker: str = "tfidf") -> "Bot":
+    """Opens a model folder or a finished run.
+
+    `policy` is a bundled policy's name, a file of rules or a trained planner.
+    `ranker` is tfidf or bm25.
+    """
     # Imported here so that reading settings, as `djax --help` does, needs no JAX.
     from pdnrg_jax.bot import Bot
 
-    return Bot.load(model)
+    return Bot.load(model, policy, ranker)

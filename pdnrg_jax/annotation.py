@@ -1,6 +1,7 @@
 """Gives bare turns their sentences, acts and knowledge (section 5.2)."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dialogue_core.sentences import split_sentences
@@ -14,13 +15,28 @@ class BareTurn(NamedTuple):
     text: str
     """Not blank."""
     speaker: int
-    topics: tuple[str, ...]
+    topics: tuple[str, ...] = ()
+    sentences: tuple[Sentence, ...] = ()
+    """Annotations that came with the data, which are kept as they are."""
+    knowledge: str | None = None
 
 
 class BareConversation(NamedTuple):
     name: str
     turns: list[BareTurn]
     reading_sets: tuple[tuple[str, ...], ...]
+    fact_topics: dict[str, str]
+
+
+def alternate(turns: Iterable[BareTurn]) -> list[BareTurn]:
+    """Joins one speaker's messages in a row, as the model takes speakers to alternate."""
+    joined = []
+    for speaker, group in itertools.groupby(turns, lambda turn: turn.speaker):
+        texts, _, topics, sentences, facts = zip(*group, strict=True)
+        topic_names = tuple(dict.fromkeys(itertools.chain(*topics)))
+        given, fact = tuple(itertools.chain(*sentences)), next(filter(None, facts), None)
+        joined.append(BareTurn(" ".join(texts), speaker, topic_names, given, fact))
+    return joined
 
 
 def annotate(conversations: Sequence[BareConversation], tagger: Tagger) -> Iterator[Conversation]:
@@ -38,7 +54,7 @@ def annotate(conversations: Sequence[BareConversation], tagger: Tagger) -> Itera
         queries, knowledge = (vectors[[places[text] for text in side]] for side in (texts, reading))
         return dict(zip(texts, closest(cosines(queries, knowledge), reading), strict=True))
 
-    for name, bare_turns, reading_sets in conversations:
+    for name, bare_turns, reading_sets, fact_topics in conversations:
         fact_of = [
             select(
                 [s for t in bare_turns if t.speaker == n for s in (t.text, *split[t.text])], reading
@@ -47,14 +63,14 @@ def annotate(conversations: Sequence[BareConversation], tagger: Tagger) -> Itera
         ]
         turns = [
             Turn(
-                tuple(Sentence(s, acts[s], fact_of[speaker].get(s)) for s in split[text]),
+                given or tuple(Sentence(s, acts[s], fact_of[speaker].get(s)) for s in split[text]),
                 speaker,
-                fact_of[speaker].get(text),
+                given_fact if given else fact_of[speaker].get(text),
                 topics,
             )
-            for text, speaker, topics in bare_turns
+            for text, speaker, topics, given, given_fact in bare_turns
         ]
-        yield Conversation(name, tuple(turns), reading_sets)
+        yield Conversation(name, tuple(turns), reading_sets, fact_topics)
 
 
 def fit_tfidf(conversations: Sequence[Conversation]) -> Tfidf:

@@ -14,15 +14,15 @@ _QUERY_BLOCK = 128
 
 
 class Cache(NamedTuple):
-    """One layer's keys and values. A token's slot is its position."""
+    """One layer's keys and values."""
 
     keys: Heads
     values: Heads
 
-    def write(self, positions: Array, keys: Heads, values: Heads) -> "Cache":
+    def write(self, slots: Array, keys: Heads, values: Heads) -> "Cache":
         return Cache(
-            self.keys.at[:, positions].set(keys, mode="drop"),
-            self.values.at[:, positions].set(values, mode="drop"),
+            self.keys.at[:, slots].set(keys, mode="drop"),
+            self.values.at[:, slots].set(values, mode="drop"),
         )
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jax
@@ -10,27 +10,28 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from dialogue_core import model_folder
-from dialogue_core.sentences import split_sentences
 from dialogue_core.trainable import Params, compute_dtype
-from pdnrg_jax.decoding import Decoder, Job
+from pdnrg_jax.checking import Checker
+from pdnrg_jax.decoding import Decoder, Draft
 from pdnrg_jax.gpt import GPT, GPTConfig
 from pdnrg_jax.knowledge import Tfidf
 from pdnrg_jax.plan import Frame, Reply, Request, Sentence
 from pdnrg_jax.policy import Planner
-from pdnrg_jax.prompt import Prompter
+from pdnrg_jax.prompt import Prompter, Span
 from pdnrg_jax.settings import Limits, Sampling
 from pdnrg_jax.tagger import Tagger
+from pdnrg_jax.variants import Variant
 from pdnrg_jax.vocabulary import Vocabulary
 
 _KIND = "pdnrg"
+_SEQUENCES_AT_ONCE = 32
 
 
 @dataclasses.dataclass(frozen=True)
 class Bot:
     gpt: GPT
     params: Params
-    vocabulary: Vocabulary
-    limits: Limits
+    prompter: Prompter
     planner: Planner
 
     def reply(
@@ -41,7 +42,7 @@ class Bot:
         sampling: Sampling = Sampling(),
         seed: int = 0,
     ) -> Reply:
-        """The next turn. Without a plan, KD-DA-P makes one from `knowledge`."""
+        """The next turn. Without a plan, the policy makes one from `knowledge`."""
         return self.reply_all([Request(history, knowledge, plan)], sampling, seed)[0]
 
     def reply_all(
@@ -49,59 +50,70 @@ class Bot:
         requests: Sequence[Request],
         sampling: Sampling = Sampling(),
         seed: int = 0,
-        batch_size: int = 16,
+        batch_size: int | None = None,
+        report: Callable[[int], None] = lambda done: None,
     ) -> list[Reply]:
-        """Replies in the order of the requests, decoded in batches."""
+        """Replies in the order of the requests, decoded `batch_size` at a time."""
         plans = [
-            request.plan
-            or self.planner.plan(
-                request.history, request.knowledge, np.random.default_rng([seed, n])
+            self.prompter.variant.adapt(
+                request.plan or self.planner.plan(request, np.random.default_rng([seed, n]))
             )
             for n, request in enumerate(requests)
         ]
-        jobs = [self._job(requests[n].history, plan, n) for n, plan in enumerate(plans)]
-        said = self._decoder.realise(jobs, sampling, seed, batch_size)
+        drafts = [
+            Draft(self._history(requests[n].history), plan, n) for n, plan in enumerate(plans)
+        ]
+        batch_size = batch_size or max(1, _SEQUENCES_AT_ONCE // sampling.samples)
+        self._decoder.realise(drafts, sampling, seed, batch_size, report)
         return [
             Reply(
                 tuple(
-                    Sentence(self.vocabulary.decode(ids), frame.act, frame.knowledge)
-                    for frame, ids in zip(plan, sentences, strict=True)
+                    Sentence(self.prompter.vocabulary.decode(ids), frame.act, frame.knowledge)
+                    for frame, ids in zip(draft.frames, draft.said, strict=True)
                 )
             )
-            for plan, sentences in zip(plans, said, strict=True)
+            for draft in drafts
         ]
 
-    def _job(self, history: Sequence[str], plan: Sequence[Frame], number: int) -> Job:
-        prompter = Prompter(self.vocabulary, self.limits)
-        # Spaced as in training. Each turn takes a token or more, so older ones can't matter.
-        turns = [" ".join(split_sentences(turn)) for turn in history[-self.limits.history :]]
-        facts = self.vocabulary.encode([frame.knowledge or "" for frame in plan])
-        frames = [prompter.frame(frame.act, fact) for frame, fact in zip(plan, facts, strict=True)]
-        return Job(prompter.history(self.vocabulary.encode(turns)), frames, number)
+    def _history(self, history: Sequence[str]) -> Span:
+        """Cut into sentences and tagged, as the training data is."""
+        prompter, turns = self.prompter, []
+        for turn in history[-prompter.limits.history :]:  # each takes a token or more
+            tagged = self.planner.tagger.tag_turn(turn)
+            ids = prompter.vocabulary.encode([sentence.text for sentence in tagged])
+            sentences = map(prompter.in_context, (sentence.act for sentence in tagged), ids)
+            turns.append([token for sentence in sentences for token in sentence])
+        return prompter.history(turns)
 
     @functools.cached_property
     def _decoder(self) -> Decoder:
-        return Decoder(self.gpt, self.params, self.vocabulary, self.limits)
+        return Decoder(
+            self.gpt, self.params, self.prompter, Checker(self.planner.tagger, self.planner.tfidf)
+        )
 
     def save(self, folder: Path) -> None:
         settings = {
             "gpt": dataclasses.asdict(self.gpt.config),
-            "limits": dataclasses.asdict(self.limits),
-            "policy": self.planner.rules,
+            "limits": dataclasses.asdict(self.prompter.limits),
+            "variant": dataclasses.asdict(self.prompter.variant),
         }
         weights = {"gpt": self.params, "idf": self.planner.tfidf.idf}
-        with model_folder.writing(folder, _KIND, settings, weights) as partial:
-            self.vocabulary.tokenizer.save(str(partial / "tokenizer.json"))
-            self.planner.tagger.save(partial / "tagger.json")
+        files = {
+            "tokenizer.json": lambda path: self.prompter.vocabulary.tokenizer.save(str(path)),
+            "tagger": self.planner.tagger.save,
+        }
+        model_folder.write(folder, _KIND, settings, weights, files)
 
     @classmethod
-    def load(cls, model: str | Path) -> "Bot":
+    def load(cls, model: str | Path, policy: str | Path, ranker: str) -> "Bot":
         folder, settings, weights = model_folder.read(model, _KIND)
         config = GPTConfig(**settings["gpt"])
+        vocabulary = Vocabulary(
+            Tokenizer.from_file(str(folder / "tokenizer.json")), config.vocabulary
+        )
         return cls(
             GPT(config, compute_dtype()),
             jax.device_put(weights["gpt"]),
-            Vocabulary(Tokenizer.from_file(str(folder / "tokenizer.json")), config.vocabulary),
-            Limits(**settings["limits"]),
-            Planner(Tfidf(weights["idf"]), Tagger.load(folder / "tagger.json"), settings["policy"]),
+            Prompter(vocabulary, Limits(**settings["limits"]), Variant(**settings["variant"])),
+            Planner(Tfidf(weights["idf"]), Tagger.load(folder / "tagger"), policy, ranker),
         )

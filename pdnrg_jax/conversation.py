@@ -22,6 +22,8 @@ class Conversation:
     turns: tuple[Turn, ...]
     reading_sets: tuple[tuple[str, ...], ...]
     """Each speaker's knowledge sentences."""
+    fact_topics: dict[str, str]
+    """The topic of each knowledge sentence that has one."""
 
 
 class Example(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from dialogue_core.dropout import dropout, split
 from pdnrg_jax.attention import Cache, attend, attend_tree
@@ -56,10 +56,9 @@ class Block(nn.Module):
         attended = attend_tree(*self._project(x), ends, wanted, rate, attention_key)
         return self._finish(x if wanted is None else x[wanted], attended, key)
 
-    def extend(self, x: Array, positions: Array, cache: Cache) -> tuple[Array, Cache]:
+    def extend(self, x: Array, slots: Array, visible: Array, cache: Cache) -> tuple[Array, Cache]:
         queries, keys, values = self._project(x)
-        cache = cache.write(positions, keys, values)
-        visible = jnp.arange(cache.keys.shape[1]) <= positions[:, None]
+        cache = cache.write(slots, keys, values)
         return self._finish(x, attend(queries, *cache, visible), None), cache
 
     def _project(self, x: Array) -> tuple[Array, Array, Array]:
@@ -106,11 +105,17 @@ class GPT(nn.Module):
             x = block(x, ends, wanted if block is self.h[-1] else None, block_key)
         return self.ln_f(x)
 
-    def extend(self, tokens: Tokens, caches: Sequence[Cache]) -> tuple[Array, list[Cache]]:
-        """Adds tokens to a cached sequence, overwriting whatever stood at their positions."""
+    def extend(
+        self,
+        tokens: Tokens,
+        slots: Int[Array, "length"],
+        visible: Bool[Array, "length slots"],
+        caches: Sequence[Cache],
+    ) -> tuple[Array, list[Cache]]:
+        """Puts tokens in the caches, over whatever stood in their slots."""
         x, extended = self._embed(tokens), []
         for block, cache in zip(self.h, caches, strict=True):
-            x, cache = block.extend(x, tokens.positions, cache)
+            x, cache = block.extend(x, slots, visible, cache)
             extended.append(cache)
         return self.ln_f(x), extended
 

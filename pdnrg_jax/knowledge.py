@@ -1,4 +1,4 @@
-"""Knowledge selection by TF-IDF cosine (equation 1)."""
+"""Knowledge selection by TF-IDF cosine (equation 1) or BM25."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -32,11 +32,39 @@ class Tfidf:
         counts.data *= self.idf[counts.indices]
         return normalize(counts, copy=False)
 
-    def select(self, queries: Sequence[str], knowledge: Sequence[str]) -> list[str | None]:
-        """For each query the closest sentence, or None if that is under the threshold."""
-        if not queries or not knowledge:
-            return [None] * len(queries)
-        return closest(cosines(self.vectors(queries), self.vectors(knowledge)), knowledge)
+
+class TfidfIndex:
+    """Knowledge sentences, ready to be searched."""
+
+    def __init__(self, tfidf: Tfidf, sentences: Sequence[str]):
+        self._tfidf, self._sentences = tfidf, sentences
+        self._vectors = tfidf.vectors(sentences or [""]).tocsc()
+
+    def select(self, queries: Sequence[str]) -> list[str | None]:
+        """For each query the best sentence, or None if its cosine is under the threshold."""
+        return closest(self._similarities(queries), self._sentences)
+
+    def _similarities(self, queries: Sequence[str]) -> np.ndarray:
+        return cosines(self._tfidf.vectors(queries), self._vectors)
+
+
+class Bm25Index(TfidfIndex):
+    """BM25 picks the sentence. Its scores have no scale, so the threshold stays on the cosine."""
+
+    def __init__(self, tfidf: Tfidf, sentences: Sequence[str]):
+        import bm25s  # late, since importing it starts JAX's backend
+
+        super().__init__(tfidf, sentences)
+        self._words, self._bm25 = _COUNTER.build_analyzer(), bm25s.BM25()
+        # bm25s takes no empty lists, so every text has one word that says nothing.
+        self._bm25.index([["-", *self._words(s)] for s in sentences or [""]], show_progress=False)
+
+    def _similarities(self, queries: Sequence[str]) -> np.ndarray:
+        scores = np.array([self._bm25.get_scores(self._words(query) or ["-"]) for query in queries])
+        return super()._similarities(queries) * (scores == scores.max(1, keepdims=True))
+
+
+RANKERS = {"tfidf": TfidfIndex, "bm25": Bm25Index}
 
 
 def cosines(queries: Any, knowledge: Any) -> np.ndarray:

@@ -12,7 +12,8 @@ from jaxtyping import Array, PRNGKeyArray
 
 from dialogue_core.batching import batches
 from dialogue_core.dropout import split
-from dialogue_core.trainable import Params, Term, Terms, sum_terms
+from dialogue_core.intervals import bootstrap
+from dialogue_core.trainable import Params, Term, Terms
 from pdnrg_jax.gpt import GPT
 from pdnrg_jax.rows import TokenizedTurns
 from pdnrg_jax.tree import Row
@@ -41,25 +42,32 @@ def row_loss(gpt: GPT, params: Params, _frozen: None, row: Row, key: PRNGKeyArra
 
 def perplexity(
     gpt: GPT, params: Params, turns: TokenizedTurns, batch_size: int = 2
-) -> dict[str, float]:
+) -> dict[str, Any]:
     """Of the true sentences given their true frames, per token, end tokens counted."""
     sums = [_score(gpt, params, *batch) for batch in batches(turns.scoring_rows(), batch_size)]
-    terms = jax.tree.map(lambda *parts: np.sum(parts, dtype=np.float64), *sums)
-    nats, tokens = terms["language"]
+    terms = jax.tree.map(lambda *parts: np.concatenate(parts), *sums)
+    nats, tokens = (values[terms["sentences"].count > 0] for values in terms["language"])
+    scores, intervals = bootstrap(
+        {"nats": nats, "tokens": tokens},
+        lambda sums: {"ppl": np.exp(sums["nats"] / sums["tokens"])},
+    )
     limit = turns.prompter.limits.sentence
     # A trimmed sentence counts for the share of its bytes that was scored.
     size = sum(
         len(text.encode()) * limit / max(limit, len(turns.ids[text])) for text in turns.sentences
     )
     return {
-        "ppl": float(np.exp(nats / tokens)),
-        "bits_per_byte": float(nats / math.log(2) / size),
-        "scored_sentences": int(terms["sentences"].count),
-        "scored_tokens": int(tokens),
+        **scores,
+        "bits_per_byte": float(nats.sum(dtype=float) / math.log(2) / size),
+        "scored_sentences": int(terms["sentences"].count.sum()),
+        "scored_tokens": int(tokens.sum(dtype=float)),
         "trimmed_sentences": turns.trimmed,
+        "intervals": intervals,
     }
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _score(gpt: GPT, params: Params, rows: Row, real: Array) -> Any:
-    return sum_terms(functools.partial(row_loss, gpt), params, None, rows, None, real)
+    """The terms of each row; zero for those that only fill the batch."""
+    terms = jax.vmap(lambda row: row_loss(gpt, params, None, row, None))(rows)
+    return jax.tree.map(lambda value: value * real, terms)

@@ -1,71 +1,88 @@
-"""Table 3's text metrics, and how far replies follow their plans.
+"""The measures of Tables 3 to 5, with bootstrap intervals over turns."""
 
-All texts are lower-cased and cut into words in one way, since GPT-1 writes no capitals.
-"""
-
-import re
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
+import numpy as np
 from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.metrics import BLEU
 
+from dialogue_core.intervals import Scores, bootstrap
 from dialogue_core.sentences import split_sentences
-from pdnrg_jax.knowledge import THRESHOLD, Tfidf
-from pdnrg_jax.plan import NO_ACT, Sentence
-from pdnrg_jax.tagger import Tagger
+from pdnrg_jax.judge import ActJudge, realises_fact
+from pdnrg_jax.plan import Reply
+from pdnrg_jax.words import is_copy, overlap, words_of
+
+JUDGED_ACTS = ("Statement", "PropQ", "SetQ", "Feedback")
+_MEANS = ("rouge_l", "precision", "recall", "f1", "words", "sentences")
+_ROUGE = RougeScorer(["rougeL"])
+_BLEU = BLEU(tokenize="none", effective_order=True)
 
 
-def words_of(text: str) -> list[str]:
-    return re.findall(r"\w+(?:'\w+)*", text.lower().replace("\u2019", "'"))
+def score_replies(
+    replies: Sequence[Reply], references: Sequence[str], judge: ActJudge
+) -> dict[str, Any]:
+    """BLEU and diversity are over the corpus, realisation over sentences, the rest over turns."""
+    verdicts = iter(judge.tag([sentence.text for reply in replies for sentence in reply.sentences]))
+    turns = [
+        _text_counts(reply.text, reference)
+        | _plan_counts(reply, [next(verdicts) for _ in reply.sentences])
+        for reply, reference in zip(replies, references, strict=True)
+    ]
+    scores, intervals = bootstrap(
+        {name: np.array([turn[name] for turn in turns]) for name in turns[0]}, _score
+    )
+    said = [words_of(reply.text) for reply in replies]
+    # Resampling repeats turns, which would bias diversity, so that has no interval.
+    return scores | {f"distinct{n}": _distinct(said, n) for n in (1, 2)} | {"intervals": intervals}
 
 
-def text_metrics(replies: Sequence[str], references: Sequence[str]) -> dict[str, float]:
-    """BLEU and diversity are over the corpus; the rest are means over turns."""
-    said, wanted = list(map(words_of, replies)), list(map(words_of, references))
-    precision, recall, f1 = map(fmean, zip(*map(_overlap, said, wanted), strict=True))
-    rouge = RougeScorer(["rougeL"])
+def _text_counts(reply: str, reference: str) -> dict[str, Any]:
+    said, wanted = words_of(reply), words_of(reference)
+    bleu = _BLEU.sentence_score(" ".join(said), [" ".join(wanted)])
+    rouge = _ROUGE.score(reference, reply)["rougeL"].fmeasure
     return {
-        "bleu1": _bleu(said, wanted, 1),
-        "bleu4": _bleu(said, wanted, 4),
-        "rouge_l": fmean(s["rougeL"].fmeasure for s in map(rouge.score, references, replies)),
-        "f1": f1,
-        "precision": precision,
-        "recall": recall,
-        "distinct1": _distinct(said, 1),
-        "distinct2": _distinct(said, 2),
-        "words": fmean(map(len, said)),
-        "sentences": fmean(len(split_sentences(reply)) for reply in replies),
+        "turns": 1,
+        "means": [rouge, *overlap(said, wanted), len(said), len(split_sentences(reply))],
+        "matched_grams": bleu.counts,
+        "grams": bleu.totals,
+        "lengths": [bleu.sys_len, bleu.ref_len],
     }
 
 
-def plan_metrics(
-    sentences: Sequence[Sentence], tagger: Tagger, tfidf: Tfidf
-) -> dict[str, float | None]:
-    """Judged by the annotation's own rules; None where the plans asked for nothing."""
-    hits = defaultdict(list)
-    for sentence, act in zip(sentences, tagger.tag([s.text for s in sentences]), strict=True):
-        if sentence.act != NO_ACT:
-            hits[sentence.act].append(act == sentence.act)
-    knowledge_accuracy = None
-    if grounded := [(s.text, s.knowledge) for s in sentences if s.knowledge]:
-        texts, facts = map(tfidf.vectors, zip(*grounded, strict=True))
-        knowledge_accuracy = float((texts.multiply(facts).sum(1) >= THRESHOLD).mean())
-    act_accuracy = fmean(map(fmean, hits.values())) if hits else None
-    return {"act_accuracy": act_accuracy, "knowledge_accuracy": knowledge_accuracy}
+def _plan_counts(reply: Reply, verdicts: list[str]) -> dict[str, Any]:
+    pairs = list(zip((sentence.act for sentence in reply.sentences), verdicts, strict=True))
+    grounded = [(s.text, s.knowledge) for s in reply.sentences if s.knowledge]
+    return {
+        "planned": [sum(planned == act for planned, _ in pairs) for act in JUDGED_ACTS],
+        "realised": [pairs.count((act, act)) for act in JUDGED_ACTS],
+        "grounded": len(grounded),
+        "facts": sum(realises_fact(*pair) for pair in grounded),
+        "copies": sum(is_copy(*pair) for pair in grounded),
+    }
 
 
-def _overlap(said: list[str], wanted: list[str]) -> tuple[float, float, float]:
-    common = (Counter(said) & Counter(wanted)).total()
-    if common == 0:
-        return 0, 0, 0
-    return common / len(said), common / len(wanted), 2 * common / (len(said) + len(wanted))
+def _score(sums: dict[str, np.ndarray]) -> Scores:
+    acts = list(map(_share, sums["realised"], sums["planned"]))
+    occurring = [share for share in acts if share is not None]
+    return {
+        **{f"bleu{order}": _bleu(sums, order) for order in (1, 4)},
+        **dict(zip(_MEANS, sums["means"] / sums["turns"], strict=True)),
+        "act_accuracy": fmean(occurring) if occurring else None,
+        **{f"act_accuracy/{act}": share for act, share in zip(JUDGED_ACTS, acts, strict=True)},
+        "knowledge_accuracy": _share(sums["facts"], sums["grounded"]),
+        "copies": _share(sums["copies"], sums["grounded"]),
+    }
 
 
-def _bleu(said: list[list[str]], wanted: list[list[str]], order: int) -> float:
-    bleu = BLEU(tokenize="none", max_ngram_order=order, smooth_method="none")
-    return bleu.corpus_score(list(map(" ".join, said)), [list(map(" ".join, wanted))]).score / 100
+def _share(part: Any, whole: Any) -> float | None:
+    return part / whole if whole else None
+
+
+def _bleu(sums: dict[str, np.ndarray], order: int) -> float:
+    grams = sums["matched_grams"][:order].tolist(), sums["grams"][:order].tolist()
+    return BLEU.compute_bleu(*grams, *map(int, sums["lengths"]), max_ngram_order=order).score / 100
 
 
 def _distinct(texts: list[list[str]], order: int) -> float:

@@ -1,7 +1,7 @@
 """Action plans, and what goes into and comes out of the bot."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dialogue_core.errors import UserError
@@ -29,12 +29,19 @@ class Frame:
 
     act: str
     knowledge: str | None = None
+    topic: str | None = None
+    """Only the `topic` variant reads it."""
 
     def __post_init__(self) -> None:
         if self.act not in ACTS:
             raise UserError(f"unknown act {self.act!r}; the acts are {', '.join(ACTS)}")
-        if self.knowledge is not None:
-            expect(self.knowledge, str, "a frame's knowledge")
+        expect(self.knowledge or "", str, "a frame's knowledge")
+        expect(self.topic or "", str, "a frame's topic")
+
+    @classmethod
+    def from_json(cls, record: Any) -> "Frame":
+        knowledge, topic = (field(record, name, str, "") or None for name in ("knowledge", "topic"))
+        return cls(field(record, "act", str), knowledge, topic)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,10 +49,6 @@ class Sentence:
     text: str
     act: str
     knowledge: str | None
-
-    @property
-    def frame(self) -> Frame:
-        return Frame(self.act, self.knowledge)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Request:
     """Sentences that the policy may choose from."""
     plan: Sequence[Frame] | None = None
     """If given, it replaces the policy."""
+    topics: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """The topic of each knowledge sentence that has one."""
 
     def __post_init__(self) -> None:
         expect_texts(self.history, '"history"')
@@ -78,8 +83,7 @@ class Request:
     def from_json(cls, record: Any) -> "Request":
         history, plan = field(record, "history", list), None
         if record.get("plan") is not None:
-            frames = field(record, "plan", list)
-            plan = [
-                Frame(field(f, "act", str), field(f, "knowledge", str, "") or None) for f in frames
-            ]
-        return cls(history, field(record, "knowledge", list, []), plan)
+            plan = list(map(Frame.from_json, field(record, "plan", list)))
+        topics = field(record, "topics", dict, {})
+        expect_texts(list(topics.values()), '"topics"')
+        return cls(history, field(record, "knowledge", list, []), plan, topics)

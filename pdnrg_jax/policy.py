@@ -1,42 +1,55 @@
-"""The dialogue policy: selects knowledge, then plans acts by a table of rules (section 3)."""
+"""The dialogue policy: selects knowledge, then plans acts (section 3)."""
 
-import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from dialogue_core.files import read_json
-from dialogue_core.sentences import split_sentences
-from pdnrg_jax.knowledge import Tfidf
-from pdnrg_jax.plan import Frame
+from dialogue_core.errors import UserError
+from pdnrg_jax.knowledge import RANKERS, Tfidf
+from pdnrg_jax.plan import NO_ACT, Frame, Request
+from pdnrg_jax.rules import BUNDLED, Rule, Situation, find_rule, load_rules
+from pdnrg_jax.seq2seq import ActPlanner
+from pdnrg_jax.settings import DEFAULT_POLICY
 from pdnrg_jax.tagger import Tagger
 
-_KD_DA_P = Path(__file__).with_name("policies") / "kd-da-p.json"
+_CARRY_KNOWLEDGE = ("Statement", "PropQ", "SetQ", "ChoiceQ", NO_ACT)
 
 
-@dataclasses.dataclass(frozen=True)
 class Planner:
-    tfidf: Tfidf
-    tagger: Tagger
-    rules: list[dict[str, Any]] = dataclasses.field(default_factory=lambda: read_json(_KD_DA_P))
-    """The first rule whose conditions all hold applies. A * marks the act that gets the fact."""
-
-    def plan(
-        self, history: Sequence[str], knowledge: Sequence[str], rng: np.random.Generator
-    ) -> list[Frame]:
-        before_last, last = ["", "", *history][-2:]
-        previous_fact, fact = self.tfidf.select([before_last, last], knowledge)
-        last_sentence = split_sentences(last)[-1:]
-        situation = {
-            "previous_act": self.tagger.tag(last_sentence)[0] if last_sentence else None,
-            "knowledge": "same" if fact == previous_fact else "different",
-        }
-        rule = next(
-            rule
-            for rule in self.rules
-            if all(rule.get(name, value) == value for name, value in situation.items())
+    def __init__(
+        self,
+        tfidf: Tfidf,
+        tagger: Tagger,
+        policy: str | Path = DEFAULT_POLICY,
+        ranker: str = "tfidf",
+    ):
+        """`policy` is a bundled policy's name, a file of rules, or a trained planner's folder."""
+        if ranker not in RANKERS:
+            raise UserError(f"unknown ranker {ranker!r}; the rankers are {', '.join(RANKERS)}")
+        self.tfidf, self.tagger = tfidf, tagger
+        is_learned = str(policy).lower() not in BUNDLED and Path(policy).is_dir()
+        self._policy: ActPlanner | Sequence[Rule] = (
+            ActPlanner.load(policy) if is_learned else load_rules(policy)
         )
-        acts = rule["sequences"][rng.integers(len(rule["sequences"]))].split()
-        return [Frame(act.rstrip("*"), fact if act.endswith("*") else None) for act in acts]
+        # The same sentences are indexed once, however often they are passed.
+        self._index = functools.lru_cache(4)(functools.partial(RANKERS[ranker], tfidf))
+
+    def plan(self, request: Request, rng: np.random.Generator) -> list[Frame]:
+        previous_fact, fact = self._index(tuple(request.knowledge)).select(
+            ["", "", *request.history][-2:]
+        )
+        turns = [self.tagger.tag_turn(turn) for turn in request.history[-2:]]
+        if isinstance(self._policy, ActPlanner):
+            planned = self._policy.plan(turns)
+            carriers = [n for n, act in enumerate(planned) if act in _CARRY_KNOWLEDGE]
+            acts = [(act, n in carriers[-1:]) for n, act in enumerate(planned)]
+        else:
+            situation = Situation(
+                previous_act=turns[-1][-1].act if turns and turns[-1] else None,
+                knowledge="same" if fact == previous_fact else "different",
+            )
+            acts = find_rule(self._policy, situation).draw(rng)
+        topic = request.topics.get(fact) if fact else None
+        return [Frame(act, fact if grounded else None, topic) for act, grounded in acts]

@@ -1,12 +1,15 @@
 """What the model sees before a sentence: context, then the frame. Training and decoding share it.
 
-<you> turn <me> turn <you> turn  <me> earlier sentences  <act> <flag> fact <me>
+<you> turn <me> turn <you> turn  <me> earlier sentences  <act> topic <flag> fact <me>
 """
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pdnrg_jax.plan import Frame
 from pdnrg_jax.settings import Limits
+from pdnrg_jax.variants import Variant
 from pdnrg_jax.vocabulary import Vocabulary
 
 Ids = Sequence[int]
@@ -30,9 +33,15 @@ class Span(NamedTuple):
 
 
 class Prompter:
-    def __init__(self, vocabulary: Vocabulary, limits: Limits):
-        self.special = vocabulary.special
-        self.limits = limits
+    def __init__(self, vocabulary: Vocabulary, limits: Limits, variant: Variant):
+        self.vocabulary, self.limits, self.variant = vocabulary, limits, variant
+        self._special = vocabulary.special
+        # Facts and topics recur.
+        self._encode = functools.lru_cache(2**16)(lambda text: vocabulary.encode([text or ""])[0])
+
+    def in_context(self, act: str, sentence: Ids) -> Ids:
+        """A sentence as later ones see it."""
+        return [self._special[act], *sentence] if self.variant.past_acts else sentence
 
     def history(self, turns: Sequence[Ids]) -> Span:
         """The last tokens of the earlier turns. Speakers alternate, and "you" spoke last."""
@@ -40,27 +49,31 @@ class Prompter:
         for age, turn in enumerate(reversed(turns)):
             if len(span.ids) >= self.limits.history:
                 break
-            span = self._said("me" if age % 2 else "you", turn).then(span)
+            span = self.said("me" if age % 2 else "you", turn).then(span)
         return span.tail(-self.limits.history)
 
     def context(self, history: Span, earlier: Sequence[Ids]) -> Span:
         """The history, and on top of it the turn's own earlier sentences."""
         if not earlier:
             return history
-        own = self._said("me", [token for sentence in earlier for token in sentence])
+        own = self.said("me", [token for sentence in earlier for token in sentence])
         return history.then(own.tail(-self.limits.history))
 
-    def frame(self, act: str, knowledge: Ids) -> Span:
+    def frame(self, frame: Frame, speaker: str = "me") -> Span:
         """The frame, and the token from which the sentence's first is predicted."""
-        flag = "knowledge" if knowledge else "no-knowledge"
-        ids = [self.special[act], self.special[flag], *knowledge[: self.limits.knowledge]]
-        return self._span("frame", ids).then(self._said("me", []))
+        fact = self._encode(frame.knowledge)[: self.limits.knowledge]
+        ids = [self._special[frame.act]] if self.variant.has_acts else []
+        if self.variant.has_topic and frame.topic:
+            ids += self._encode(frame.topic.replace("_", " "))[: self.limits.topic]
+        if self.variant.has_flag:
+            ids.append(self._special["knowledge" if fact else "no-knowledge"])
+        return self._span("frame", ids + fact).then(self.said(speaker, []))
 
-    def candidate(self, sentence: Ids) -> Span:
-        return self._span("me", [*sentence[: self.limits.sentence], self.special["end"]])
+    def candidate(self, sentence: Ids, speaker: str = "me") -> Span:
+        return self._span(speaker, [*sentence[: self.limits.sentence], self._special["end"]])
 
-    def _said(self, speaker: str, ids: Ids) -> Span:
-        return self._span(speaker, [self.special[speaker], *ids])
+    def said(self, speaker: str, ids: Ids) -> Span:
+        return self._span(speaker, [self._special[speaker], *ids])
 
     def _span(self, segment: str, ids: list[int]) -> Span:
-        return Span(ids, [self.special[segment]] * len(ids))
+        return Span(ids, [self._special[segment]] * len(ids))

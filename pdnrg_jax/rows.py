@@ -1,83 +1,105 @@
 """From annotated turns to packed rows."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from dialogue_core.batching import stack
-from dialogue_core.errors import UserError
-from pdnrg_jax.conversation import Example
-from pdnrg_jax.prompt import Prompter
-from pdnrg_jax.settings import Limits
-from pdnrg_jax.tree import Branch, Row, Size, Tree, grow_trees, lay_out, pack
-from pdnrg_jax.vocabulary import Vocabulary
+from pdnrg_jax.conversation import Example, Turn
+from pdnrg_jax.plan import Frame
+from pdnrg_jax.prompt import Ids, Prompter
+from pdnrg_jax.tree import Branch, Row, Size, Tree, grow_trees, lay_out, pack, row_size
 
 _ROWS_TO_MEASURE = 200
+
+
+class Target(NamedTuple):
+    """A sentence to predict; for Baseline-Turn, a turn."""
+
+    frame: Frame
+    ids: Ids
+    in_context: Ids
+    """Its tokens once it has been said."""
 
 
 class TokenizedTurns:
     """Turns as tokens, each with its history and frames."""
 
-    def __init__(self, examples: Sequence[Example], vocabulary: Vocabulary, limits: Limits):
-        self.examples = examples
-        self.prompter = Prompter(vocabulary, limits)
-        conversations = {id(example.conversation): example.conversation for example in examples}
-        sentences = [s for c in conversations.values() for turn in c.turns for s in turn.sentences]
-        texts = list({text: None for s in sentences for text in (s.text, s.knowledge or "")})
-        self.ids = dict(zip(texts, vocabulary.encode(texts), strict=True))
-        self.sentences = [s.text for example in examples for s in example.turn.sentences]
-        self.trimmed = sum(len(self.ids[text]) > limits.sentence for text in self.sentences)
+    def __init__(self, examples: Sequence[Example], prompter: Prompter):
+        self.examples, self.prompter = examples, prompter
+        self.conversations = list({id(e.conversation): e.conversation for e in examples}.values())
+        turns = [turn for conversation in self.conversations for turn in conversation.turns]
+        variant = prompter.variant
+        texts = list({text: None for turn in turns for text in variant.targets(turn)})
+        self.ids = dict(zip(texts, prompter.vocabulary.encode(texts), strict=True))
+        self.sentences = [text for example in examples for text in variant.targets(example.turn)]
+        self.trimmed = sum(
+            len(self.ids[text]) > prompter.limits.sentence for text in self.sentences
+        )
+        self._targets: dict[int, list[Target]] = {}
+
+    def targets(self, turn: Turn) -> list[Target]:
+        if id(turn) not in self._targets:
+            variant = self.prompter.variant
+            self._targets[id(turn)] = [
+                Target(frame, self.ids[text], self.prompter.in_context(frame.act, self.ids[text]))
+                for frame, text in zip(variant.gold_plan(turn), variant.targets(turn), strict=True)
+            ]
+        return self._targets[id(turn)]
 
     def branches(self, example: Example) -> list[Branch]:
-        """Each sentence of the turn, as its own only candidate."""
-        turns = example.conversation.turns[: example.number]
-        history = self.prompter.history(
-            [[token for s in turn.sentences for token in self.ids[s.text]] for turn in turns]
+        """Each sentence of the turn as decoding would meet it, and as its own only candidate."""
+        turns, prompter = example.conversation.turns[: example.number], self.prompter
+        history = prompter.history(
+            [
+                [token for target in self.targets(turn) for token in target.in_context]
+                for turn in turns
+            ]
         )
-        said = [self.ids[sentence.text] for sentence in example.turn.sentences]
+        targets = self.targets(example.turn)
         return [
             Branch(
-                self.prompter.context(history, said[:n]),
-                self.prompter.frame(sentence.act, self.ids[sentence.knowledge or ""]),
-                [self.prompter.candidate(said[n])],
+                prompter.context(history, [earlier.in_context for earlier in targets[:n]]),
+                prompter.frame(target.frame),
+                [prompter.candidate(target.ids)],
             )
-            for n, sentence in enumerate(example.turn.sentences)
+            for n, target in enumerate(targets)
         ]
 
     def scoring_rows(self) -> Row:
         """Every sentence once, without distractors."""
-        capacity = row_capacity(self.prompter.limits, 0)
+        capacity = row_size(self.prompter.limits, self.prompter.limits.sequence, target_share=0.25)
         trees = (t for e in self.examples for t in grow_trees(self.branches(e), capacity))
         return stack([lay_out(row, capacity) for row in pack(trees, capacity)])
 
 
-def row_capacity(limits: Limits, distractors: int) -> Size:
-    """Room for the longest prompt and sentence, with distractors of half that sentence's length."""
-    tokens = -(-(limits.sequence + distractors * (limits.sentence // 2 + 1)) // 32) * 32
-    targets = max(limits.sentence + 1, int(tokens * (0.15 if distractors else 0.25)))
-    return Size(tokens, targets, sentences=max(8, tokens // 64))
+class Recipe(Protocol):
+    """A way to lay out the training data as trees."""
+
+    turns: TokenizedTurns
+    capacity: Size
+
+    def epoch(self, rng: np.random.Generator) -> Iterable[Tree]: ...
 
 
 class TrainingRows:
     """Shuffled epochs, end to end, cut into steps with a fixed number of full rows.
 
-    So a step has `batch_size` sentences on average, and there is one shape to compile.
+    So a step has about `batch_size` sentences, and there is one shape to compile.
     """
 
-    def __init__(self, turns: TokenizedTurns, batch_size: int, distractors: int, seed: int):
-        if distractors and len({tuple(turns.ids[text]) for text in turns.sentences}) < 2:
-            raise UserError("the training data needs two different sentences, to draw distractors")
-        self._turns, self._distractors, self._seed = turns, distractors, seed
-        self.capacity = row_capacity(turns.prompter.limits, distractors)
+    def __init__(self, recipe: Recipe, batch_size: int, seed: int):
+        self._recipe, self._seed = recipe, seed
         sample = itertools.islice(self._rows(), _ROWS_TO_MEASURE)
         per_row = sum(tree.size.sentences for row in sample for tree in row) / _ROWS_TO_MEASURE
         self.rows_per_step = max(1, round(batch_size / per_row))
-        self.steps_per_epoch = len(turns.sentences) / (per_row * self.rows_per_step)
+        self.steps_per_epoch = len(recipe.turns.sentences) / (per_row * self.rows_per_step)
         self._stream, self._next_step = self._rows(), 0
 
     def __call__(self, step: int) -> Row:
-        return stack([lay_out(row, self.capacity) for row in self.trees(step)])
+        return stack([lay_out(row, self._recipe.capacity) for row in self.trees(step)])
 
     def trees(self, step: int) -> list[list[Tree]]:
         """The trees of each row. Steps come fastest in order: an earlier one replays the stream."""
@@ -88,25 +110,5 @@ class TrainingRows:
         return list(itertools.islice(self._stream, skipped, skipped + self.rows_per_step))
 
     def _rows(self) -> Iterator[list[Tree]]:
-        return pack(self._trees(), self.capacity)
-
-    def _trees(self) -> Iterator[Tree]:
-        rng, turns = np.random.default_rng(self._seed), self._turns
-        while True:
-            for number in rng.permutation(len(turns.examples)):
-                example = turns.examples[number]
-                branches = turns.branches(example)
-                for branch, sentence in zip(branches, example.turn.sentences, strict=True):
-                    self._add_distractors(branch, turns.ids[sentence.text], rng)
-                yield from grow_trees(branches, self.capacity)
-
-    def _add_distractors(self, branch: Branch, true: list[int], rng: np.random.Generator) -> None:
-        turns = self._turns
-        room = self.capacity.tokens - sum(len(s.ids) for s in (*branch[:2], *branch.candidates))
-        for to_come in reversed(range(self._distractors)):
-            other = true
-            while other == true:
-                other = turns.ids[turns.sentences[rng.integers(len(turns.sentences))]]
-            # Cut only in the rare row that would overflow; later ones keep a token and their end.
-            branch.candidates.append(turns.prompter.candidate(other[: room - 1 - 2 * to_come]))
-            room -= len(branch.candidates[-1].ids)
+        epochs = map(self._recipe.epoch, itertools.repeat(np.random.default_rng(self._seed)))
+        return pack(itertools.chain.from_iterable(epochs), self._recipe.capacity)

@@ -17,6 +17,7 @@ from jaxtyping import Bool, Int
 
 from pdnrg_jax.gpt import Tokens
 from pdnrg_jax.prompt import Span
+from pdnrg_jax.settings import Limits
 
 _POOL = 64  # trees that the packer chooses from
 
@@ -59,23 +60,40 @@ class Tree:
     branches: list[Branch]
     size: Size
 
+    @classmethod
+    def of(cls, branch: Branch) -> "Tree":
+        tokens = sum(len(span.ids) for span in (branch.context, branch.frame, *branch.candidates))
+        return cls([branch], Size(tokens, len(branch.candidates[0].ids), 1))
+
+    def add(self, branch: Branch, capacity: Size) -> bool:
+        """Takes the branch if its context continues the trunk and the tree would still fit."""
+        trunk, alone = self.branches[-1].context, Tree.of(branch).size
+        shared = len(trunk.ids)
+        size = Size(
+            self.size.tokens + alone.tokens - shared,
+            self.size.targets + alone.targets,
+            self.size.sentences + 1,
+        )
+        if not capacity.holds(size) or branch.context.shared_start(trunk) < shared:
+            return False
+        self.branches.append(branch)
+        self.size = size
+        return True
+
+
+def row_size(limits: Limits, tokens: int, target_share: float) -> Size:
+    """Logits are computed for a fixed number of targets, so rows allow only their usual share."""
+    tokens = -(-tokens // 32) * 32
+    targets = max(limits.sentence + 1, int(tokens * target_share))
+    return Size(tokens, targets, sentences=max(8, targets // 9))
+
 
 def grow_trees(branches: Iterable[Branch], capacity: Size) -> list[Tree]:
     """One turn's trees. A sentence starts a new one if its context was cut or the row is full."""
     trees: list[Tree] = []
     for branch in branches:
-        own = len(branch.frame.ids) + sum(len(c.ids) for c in branch.candidates)
-        alone = Size(len(branch.context.ids) + own, len(branch.candidates[0].ids), 1)
-        if trees:
-            tree, trunk = trees[-1], trees[-1].branches[-1].context
-            shared = len(trunk.ids)
-            size = Size(*(a + b for a, b in zip(tree.size, alone, strict=True)))
-            size = size.minus(Size(shared, 0, 0))
-            if capacity.holds(size) and branch.context.shared_start(trunk) == shared:
-                tree.branches.append(branch)
-                tree.size = size
-                continue
-        trees.append(Tree([branch], alone))
+        if not (trees and trees[-1].add(branch, capacity)):
+            trees.append(Tree.of(branch))
     return trees
 
 

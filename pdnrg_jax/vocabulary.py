@@ -66,6 +66,13 @@ class Vocabulary:
                 text = re.sub(pattern, replacement, text)
         return text
 
+    def spell(self, token: int) -> str:
+        """A token as the tokenizer writes it, or a special token's name."""
+        first = self.size - len(SPECIALS)
+        return (
+            f"<{SPECIALS[token - first]}>" if token >= first else self.tokenizer.id_to_token(token)
+        )
+
     def cues(self) -> dict[int, list[int]]:
         """For each act's token, the tokens of its typical word."""
         return {self.special[act]: self.encode([word])[0] for act, word in _CUES.items()}

@@ -90,12 +90,13 @@ def make_bot(conversations):
     from pdnrg_jax.bot import Bot
     from pdnrg_jax.policy import Planner
     from pdnrg_jax.training import FineTuning
+    from pdnrg_jax.variants import Variant
 
-    def make(base, limits):
-        tuning = FineTuning(base, limits)
+    def make(base, limits, variant=Variant()):
+        tuning = FineTuning(base, limits, variant)
         planner = Planner(fit_tfidf(conversations), default_tagger())
         params = jax.device_put(tuning.initial_params(seed=0))
-        return Bot(tuning.gpt, params, tuning.vocabulary, limits, planner)
+        return Bot(tuning.gpt, params, tuning.prompter, planner)
 
     return make
 

@@ -36,7 +36,8 @@ def evaluate_models(flags: Md3Eval) -> None:
             scored = {"model": str(model), "policy": flags.policy, "episodes": flags.episodes}
             print(json.dumps([row | scored for row in rows]), flush=True)
         else:
-            terminal.print_table([list(rows[0]), *(list(row.values()) for row in rows)])
+            names = [name for name in rows[0] if name != "intervals"]
+            terminal.print_table([names, *([row[name] for name in names] for row in rows)])
 
 
 def play(flags: Md3Play) -> None:

@@ -54,6 +54,7 @@ def policy_part(agent: Agent, world: World, validation: World, seed: int) -> Tra
     def validate(params: Params) -> dict[str, float]:
         candidates = min(_CANDIDATES, len(validation.values))
         player = agent.with_params(policy=params)
-        return evaluate(player, validation, candidates, _VALIDATION_GAMES, seed=seed)
+        scores = evaluate(player, validation, candidates, _VALIDATION_GAMES, seed=seed)
+        return {name: scores[name] for name in ("s1", "turns", "reward")}
 
     return Trainable(init, loss, batch, "episodes", ("reinforce",), world, validate)

@@ -121,3 +121,34 @@ def test_guess_movie_opens_with_tfds_and_as_a_source(tmp_path, djax):
         )
     with pytest.raises(UserError, match="holds guess_movie"):
         open_data_set(AnnotatedTopicalChat, tmp_path, tmp_path / "unused")
+
+
+def test_enriched_annotations_are_kept(tmp_path):
+    wiki = {"score": 0.7, "ds": "wiki", "section": "FS1", "start_index": 4, "end_index": 24}
+    article = {"score": 0.3, "ds": "article", "section": "AS1", "start_index": 0, "end_index": 99}
+    fact = {"score": 0.6, "ds": "fun_facts", "section": "FS1", "index": 0}
+    pointers = [wiki, article, fact | {"score": 0.1}, fact | {"index": 5}]
+    turn = {
+        "agent": "agent_1",
+        "message": ["One. Two.", "Three", "Four", "Five"],
+        "segmented_annotations": [{"da": "ChoiceQ", "gt_ks": pointer} for pointer in pointers],
+        "gt_turn_ks": fact,
+    }
+    data = build(tmp_path, "post-build", [turn])
+    (read,) = read_conversations(data, "test_rare")[0].turns
+    assert [s.text for s in read.sentences] == turn["message"]
+    assert {s.act for s in read.sentences} == {"ChoiceQ"}
+    assert [s.knowledge for s in read.sentences] == ["octopus is a mollusc", ARTICLE, None, None]
+    assert read.knowledge == FACT and data.counts["test_rare"]["annotated facts missing"] == 1
+
+
+def test_own_conversations_are_split_and_annotated(tmp_path):
+    records = [{"turns": [f"Hi {n}.", FACT], "knowledge": [f"{FACT} {ARTICLE}"]} for n in range(40)]
+    (tmp_path / "chats.jsonl").write_text("\n".join(map(json.dumps, records)))
+    data = open_data_set(AnnotatedTopicalChat, tmp_path / "chats.jsonl", tmp_path / "built")
+    assert {split: data.counts[split]["conversations"] for split in data.splits} == {
+        "train": 36,
+        "valid": 2,
+        "test": 2,
+    }
+    assert read_conversations(data, "test")[0].turns[1].knowledge == FACT

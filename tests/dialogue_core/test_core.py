@@ -10,6 +10,7 @@ from dialogue_core.batching import bucket
 from dialogue_core.dropout import dropout
 from dialogue_core.errors import UserError
 from dialogue_core.files import read_records
+from dialogue_core.intervals import bootstrap
 from dialogue_core.sentences import split_sentences
 
 
@@ -67,8 +68,10 @@ def test_bad_records(tmp_path, content, message):
 
 def test_model_folder(tmp_path):
     folder, weights = tmp_path / "model", {"a": {"b": np.arange(6.0).reshape(2, 3).T}}
-    with model_folder.writing(folder, "md3", {}, weights):
-        assert not folder.exists()
+    with pytest.raises(FileNotFoundError):
+        model_folder.write(folder, "md3", {}, weights, {"other": lambda path: path.read_text()})
+    assert not folder.exists()
+    model_folder.write(folder, "md3", {}, weights)
     np.testing.assert_array_equal(
         model_folder.read(tmp_path, "md3")[2]["a"]["b"], weights["a"]["b"]
     )
@@ -79,3 +82,12 @@ def test_model_folder(tmp_path):
     )
     with pytest.raises(UserError, match="upgrade"):
         model_folder.read(folder, "md3")
+
+
+def test_a_bootstrap_interval_is_the_textbook_one():
+    hits = np.arange(400) < 80
+    scores, intervals = bootstrap(
+        {"hits": hits}, lambda sums: {"share": sums["hits"] / 400, "none": None}
+    )
+    assert scores == {"share": 0.2, "none": None}
+    assert intervals == {"share": pytest.approx([0.2 - 1.96 * 0.02, 0.2 + 1.96 * 0.02], abs=0.006)}

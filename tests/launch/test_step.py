@@ -15,8 +15,8 @@ from pdnrg_jax.training import FineTuning
 
 @pytest.fixture(scope="module")
 def part(tiny_gpt1, conversations):
-    tuning = FineTuning(tiny_gpt1, Limits(32, 8, 24))
-    rows = TrainingRows(tuning.tokenize(examples_of(conversations)), 24, 2, seed=0)
+    tuning = FineTuning(tiny_gpt1, Limits(history=32, knowledge=8, sentence=24))
+    rows = TrainingRows(tuning.recipe("paper", examples_of(conversations)), 24, seed=0)
     part = tuning.part(rows, [], seed=0)
     return dataclasses.replace(part, batch=lambda step: jax.tree.map(lambda x: x[:7], rows(step)))
 

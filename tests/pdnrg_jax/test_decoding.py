@@ -5,15 +5,15 @@ import jax
 import numpy as np
 import pytest
 
+from dialogue_core.batching import pad_sequences
 from dialogue_core.errors import UserError
-from pdnrg_jax import Frame, Request
+from pdnrg_jax import Frame, Request, generation
 from pdnrg_jax.gpt import Tokens
-from pdnrg_jax.prompt import Prompter
 from pdnrg_jax.sampling import nucleus
 from pdnrg_jax.settings import Limits, Sampling
 
 LIMITS = Limits(history=24, knowledge=12, sentence=10)
-GREEDY = Sampling(temperature=0)
+GREEDY = Sampling(samples=1, temperature=0)
 FACT = "An octopus has three hearts and blue blood."
 REQUESTS = [
     Request([], plan=[Frame("Salutation")]),
@@ -32,12 +32,12 @@ def bot(request, make_bot):
     said = [sentence for request in REQUESTS for sentence in decode_without_a_cache(bot, request)]
     (token, _), *_ = Counter(token for sentence in said for token in sentence[3:]).most_common()
     table = bot.params["wte"]
-    table = table.at[bot.vocabulary.special["end"]].set(1.01 * table[token])
+    table = table.at[bot.prompter.vocabulary.special["end"]].set(1.01 * table[token])
     return dataclasses.replace(bot, params=bot.params | {"wte": table})
 
 
 def decode_without_a_cache(bot, request):
-    prompter, vocabulary, length = Prompter(bot.vocabulary, LIMITS), bot.vocabulary, LIMITS.sequence
+    prompter, vocabulary, length = bot.prompter, bot.prompter.vocabulary, LIMITS.sequence
     gpt, end = bot.gpt.bind({"params": bot.params}), vocabulary.special["end"]
 
     @jax.jit
@@ -48,8 +48,7 @@ def decode_without_a_cache(bot, request):
 
     history, said = prompter.history(vocabulary.encode(request.history)), []
     for frame in request.plan:
-        fact = vocabulary.encode([frame.knowledge or ""])[0]
-        prompt, sentence = prompter.context(history, said).then(prompter.frame(frame.act, fact)), []
+        prompt, sentence = prompter.context(history, said).then(prompter.frame(frame)), []
         while len(sentence) < LIMITS.sentence:
             ids = prompt.ids + sentence
             segments = prompt.segments + [vocabulary.special["me"]] * length
@@ -71,7 +70,7 @@ def test_cached_and_uncached_greedy_decoding_agree(bot):
     assert len({len(sentence) for reply in expected for sentence in reply}) > 1
     replies = bot.reply_all(REQUESTS, GREEDY)
     assert [[s.text for s in reply.sentences] for reply in replies] == [
-        list(map(bot.vocabulary.decode, reply)) for reply in expected
+        list(map(bot.prompter.vocabulary.decode, reply)) for reply in expected
     ]
 
 
@@ -81,6 +80,48 @@ def test_batched_and_single_greedy_decoding_agree(bot):
     assert (
         bot.reply_all(REQUESTS * 2 + REQUESTS[:1], GREEDY, batch_size=3) == single * 2 + single[:1]
     )
+
+
+def test_samples_that_share_a_cache_do_not_see_each_other(bot, monkeypatch):
+    """Each sample takes a random token from the likeliest two, as its own past alone ranks them."""
+    monkeypatch.setattr(
+        generation,
+        "sample",
+        lambda logits, _, key: jax.lax.top_k(logits, 2)[1][jax.random.randint(key, (), 0, 2)],
+    )
+    prompter, vocabulary, sampling = (
+        bot.prompter,
+        bot.prompter.vocabulary,
+        Sampling(samples=3, top_p=0.123),
+    )
+    prompt = prompter.history(vocabulary.encode([FACT])).then(prompter.frame(Frame("PropQ")))
+    length, nothing = len(prompt.ids), np.zeros(vocabulary.size, bool)
+    padded = (pad_sequences([values], 64) for values in prompt)
+    prompts = generation.Prompts(
+        *padded, np.array([0]), np.array([length]), nothing[None], np.zeros((1, 4), int)
+    )
+    caches = generation.empty_caches(bot.gpt, 1, 100)
+    (samples,), _ = generation.write_samples(
+        bot.gpt, 10, sampling, -1, bot.params, nothing, caches, prompts
+    )
+    assert len({tuple(ids) for ids in samples.tolist()}) == 3
+    gpt = bot.gpt.bind({"params": bot.params})
+    for ids in samples.tolist():
+        whole = prompt.then(prompter.said("me", ids).tail(1))
+        tokens = Tokens(np.array(whole.ids), np.arange(length + 10), np.array(whole.segments))
+        logits = gpt.word_logits(gpt(tokens, np.full(length + 10, length + 10)))[length - 1 : -1]
+        assert (np.argsort(-logits)[:, :2] == np.array(ids)[:, None]).any(1).all()
+
+
+def test_no_sentence_repeats_an_earlier_one_even_when_all_samples_would(bot):
+    # With these weights the model says the same whatever the context.
+    params = jax.tree.map(lambda weights: 0 * weights, bot.params)
+    stuck, plan = dataclasses.replace(bot, params=params), [Frame("Feedback")] * 3
+    plain, checked = (
+        stuck.reply([], plan=plan, sampling=Sampling(n, temperature=0)) for n in (1, 2)
+    )
+    assert len({sentence.text for sentence in plain.sentences}) == 1
+    assert len({sentence.text for sentence in checked.sentences}) == 3
 
 
 def test_samples_follow_the_seed_and_not_the_batch(bot):
@@ -98,15 +139,18 @@ def test_odd_histories_get_a_reply(bot, history):
 
 
 def test_text_cannot_spell_a_special_token(bot):
-    (ids,) = bot.vocabulary.encode(["the end of text is endoftext unk"])
-    assert not set(ids) & set(bot.vocabulary.unspeakable())
+    (ids,) = bot.prompter.vocabulary.encode(["the end of text is endoftext unk"])
+    assert not set(ids) & set(bot.prompter.vocabulary.unspeakable())
     if bot.gpt.config.pre_norm:
-        assert bot.vocabulary.decode(bot.vocabulary.encode(["<|endoftext|>"])[0]) == "<|endoftext|>"
+        assert (
+            bot.prompter.vocabulary.decode(bot.prompter.vocabulary.encode(["<|endoftext|>"])[0])
+            == "<|endoftext|>"
+        )
 
 
 def test_decoding_restores_spacing(bot):
     text = "i don't know, it's a good song. is it?"
-    assert bot.vocabulary.decode(bot.vocabulary.encode([text])[0]) == text
+    assert bot.prompter.vocabulary.decode(bot.prompter.vocabulary.encode([text])[0]) == text
 
 
 def test_mistakes(bot):

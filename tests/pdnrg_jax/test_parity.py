@@ -146,7 +146,7 @@ def tree_rows(tuning):
     turns = tuple(
         Turn(tuple(Sentence(*s) for s in t), n % 2, None, ()) for n, t in enumerate(TURNS)
     )
-    examples = examples_of([Conversation("test", turns, ((), ()))])
+    examples = examples_of([Conversation("test", turns, ((), ()), {})])
     tokenized, capacity, trees = tuning.tokenize(examples), Size(288, 100, 6), []
     for example in examples:
         branches = tokenized.branches(example)

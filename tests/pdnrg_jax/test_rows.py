@@ -4,36 +4,100 @@ import jax
 import numpy as np
 import pytest
 
-from pdnrg_jax.conversation import examples_of
+from pdnrg_jax import Sentence
+from pdnrg_jax.conversation import Conversation, Turn, examples_of
 from pdnrg_jax.rows import TrainingRows
 from pdnrg_jax.settings import Limits
 from pdnrg_jax.training import FineTuning
+from pdnrg_jax.tree import lay_out
+from pdnrg_jax.variants import Variant
+
+CHAT = Conversation(
+    "chat",
+    (
+        Turn((Sentence("Hi.", "Salutation", None),), 0, None, ()),
+        Turn(
+            (Sentence("Wow.", "Feedback", None), Sentence("Is it?", "PropQ", "own fact")),
+            *(1, "turn fact", ("sci_tech",)),
+        ),
+    ),
+    ((), ()),
+    {},
+)
 
 
-@pytest.fixture(scope="module")
-def turns(tiny_gpt1, conversations):
+@pytest.fixture(scope="module", params=["paper", "fast"])
+def recipe(request, tiny_gpt1, conversations):
     # Limits this tight make most sentences the longest, so rows are pushed to overflow.
-    return FineTuning(tiny_gpt1, Limits(8, 4, 8)).tokenize(examples_of(conversations))
+    tuning = FineTuning(tiny_gpt1, Limits(history=8, knowledge=4, topic=1, sentence=8))
+    return tuning.recipe(request.param, examples_of(conversations))
 
 
-def test_a_batch_depends_on_the_seed_and_step_alone(turns):
-    rows = TrainingRows(turns, 16, 4, seed=0)
+def spell(vocabulary, ids):
+    names = {number: f"<{name}>" for name, number in vocabulary.special.items()}
+    return "".join(names.get(i) or vocabulary.tokenizer.decode([i]) for i in ids)
+
+
+def test_a_batch_depends_on_the_seed_and_step_alone(recipe):
+    rows = TrainingRows(recipe, 16, seed=0)
     in_order = [rows(step) for step in range(8)]
-    jax.tree.map(np.testing.assert_array_equal, TrainingRows(turns, 16, 4, seed=0)(7), in_order[7])
+    jax.tree.map(np.testing.assert_array_equal, TrainingRows(recipe, 16, seed=0)(7), in_order[7])
     jax.tree.map(np.testing.assert_array_equal, rows(2), in_order[2])
-    assert (TrainingRows(turns, 16, 4, seed=1)(7).targets != in_order[7].targets).any()
+    assert (TrainingRows(recipe, 16, seed=1)(7).targets != in_order[7].targets).any()
 
 
-def test_epochs_hold_every_sentence_with_its_distractors(turns):
-    rows = TrainingRows(turns, 16, 4, seed=0)
-    steps = round(3 * rows.steps_per_epoch)
+def test_epochs_hold_every_sentence(recipe):
+    rows, turns = TrainingRows(recipe, 16, seed=0), recipe.turns
+    steps = round(5 * rows.steps_per_epoch)
     trees = [tree for step in range(steps) for row in rows.trees(step) for tree in row]
     branches = [branch for tree in trees for branch in tree.branches]
     assert len(branches) / steps == pytest.approx(16, rel=0.15)
-    assert all(len(branch.candidates) == 5 for branch in branches)
-    assert all(rows.capacity.holds(tree.size) for tree in trees)
+    assert all(recipe.capacity.holds(tree.size) for tree in trees)
     seen = Counter(tuple(branch.candidates[0].ids) for branch in branches)
     wanted = Counter(
         tuple(turns.prompter.candidate(turns.ids[text]).ids) for text in turns.sentences
     )
-    assert all(2 * count <= seen[ids] <= 4 * count for ids, count in wanted.items())
+    assert all(4 * count <= seen[ids] <= 6 * count for ids, count in wanted.items())
+
+
+@pytest.mark.parametrize(
+    ("variant", "prompt"),
+    [
+        (Variant("baseline-turn"), "<you> Hi. turn fact<me>"),
+        (Variant("baseline-sent"), "<you> Hi.<me> Wow. turn fact<me>"),
+        (Variant("acts"), "<you> Hi.<me> Wow.<PropQ> turn fact<me>"),
+        (Variant("flag"), "<you> Hi.<me> Wow.<PropQ><knowledge> own fact<me>"),
+        (
+            Variant("topic", past_acts=True),
+            "<you><Salutation> Hi.<me><Feedback> Wow.<PropQ> sci tech<knowledge> own fact<me>",
+        ),
+    ],
+)
+def test_each_variants_last_prompt(tiny_gpt2, variant, prompt):
+    tuning, examples = FineTuning(tiny_gpt2, variant=variant), examples_of([CHAT])
+    context, frame, (target,) = tuning.tokenize(examples).branches(examples[-1])[-1]
+    assert spell(tuning.vocabulary, context.then(frame).ids) == prompt
+    expected = " Wow. Is it?<end>" if variant.name == "baseline-turn" else " Is it?<end>"
+    assert spell(tuning.vocabulary, target.ids) == expected
+
+
+def test_in_a_fast_row_a_sentence_sees_what_decoding_would_show_it(tiny_gpt2):
+    tuning = FineTuning(tiny_gpt2)
+    recipe, rng = tuning.recipe("fast", examples_of([CHAT])), np.random.default_rng(0)
+    paths = set()
+    for _ in range(8):
+        (tree,) = recipe.epoch(rng)
+        row = lay_out([tree], recipe.capacity)
+        for last in row.choice_places[row.is_sentence, 0]:
+            visible = [n for n in range(last + 1) if last < row.ends[n]]
+            assert row.tokens.positions[visible].tolist() == list(range(len(visible)))
+            paths.add(spell(tuning.vocabulary, row.tokens.ids[visible].tolist()))
+    assert paths == {
+        path
+        for a, b in [("<me>", "<you>"), ("<you>", "<me>")]
+        for path in [
+            f"<Salutation><no-knowledge>{a} Hi.<end>",
+            f"{a} Hi.<Feedback><no-knowledge>{b} Wow.<end>",
+            f"{a} Hi.{b} Wow.<PropQ><knowledge> own fact{b} Is it?<end>",
+        ]
+    }
