@@ -1,15 +1,17 @@
 """Act-labelled sentences: the bundled ones, a user's, and the corpora SwDA and MRDA."""
 
+import csv
 import functools
-from collections.abc import Callable, Iterable, Iterator
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from data_builders import SAMPLE
 from dialogue_core.errors import UserError
-from dialogue_core.files import located, read_text
+from dialogue_core.files import field, located, read_text
 from pdnrg_jax.judge import ActJudge
-from pdnrg_jax.plan import Frame
+from pdnrg_jax.plan import parse_act
 from pdnrg_jax.tagger import Tagger
 
 
@@ -63,6 +65,13 @@ def default_judge() -> ActJudge:
     return ActJudge(*read_tsv(SAMPLE / "judge_acts.tsv"))
 
 
+def fit_tagger(corpora: Sequence[ActCorpus]) -> Tagger:
+    return Tagger.fit(
+        [text for corpus in corpora for text in corpus.train.texts],
+        [act for corpus in corpora for act in corpus.train.acts],
+    )
+
+
 def read_corpora(source: Path) -> list[ActCorpus]:
     """A TSV file, "sample", or the corpora in or under a folder."""
     if not source.is_dir():
@@ -88,13 +97,22 @@ def read_corpora(source: Path) -> list[ActCorpus]:
 
 
 def read_tsv(path: Path) -> Labelled:
-    """Lines of an act, a tab and a sentence, with or without a header."""
+    """A table with the columns `act` and `text`."""
+    reader = csv.reader(io.StringIO(read_text(path)), delimiter="\t")
+    rows = ([" ".join(cell.split()) for cell in row] for row in reader if "".join(row).strip())
+    header = [name.lower() for name in next(rows, [])]
+    if not {"act", "text"} <= set(header):
+        raise UserError(
+            f"{path}: the first line must name the columns act and text, with a tab between"
+        )
     labelled = Labelled([], [])
-    for place, (act, text) in _rows([path], "\t", 2):
-        if (act.lower(), text.lower()) != ("act", "text"):
-            with located(place):
-                labelled.acts.append(Frame(act).act)
-            labelled.texts.append(text)
+    for row in rows:
+        with located(f"{path}, line {reader.line_num}"):
+            if any(row[len(header) :]):
+                raise UserError("has more cells than the header")
+            cells = dict(zip(header, row, strict=False))
+            labelled.acts.append(parse_act(field(cells, "act", str)))
+            labelled.texts.append(field(cells, "text", str))
     return labelled
 
 
@@ -106,9 +124,7 @@ def _mrda_act(tags: list[str]) -> str | None:
 def _read_transcripts(
     name: str, *splits: list[Path], columns: int, act_of: Callable[[list[str]], str | None]
 ) -> ActCorpus:
-    train, test = (
-        [(row[1], act_of(row[2:])) for _, row in _rows(paths, "|", columns)] for paths in splits
-    )
+    train, test = ([(row[1], act_of(row[2:])) for row in _rows(paths, columns)] for paths in splits)
     kept = [
         Labelled([text for text, act in pairs if act], [act for _, act in pairs if act])
         for pairs in (train, test)
@@ -116,14 +132,10 @@ def _read_transcripts(
     return ActCorpus(name, kept[0], kept[1], len(train) - len(kept[0].texts))
 
 
-def _rows(paths: Iterable[Path], separator: str, columns: int) -> Iterator[tuple[str, list[str]]]:
+def _rows(paths: Iterable[Path], columns: int) -> Iterator[list[str]]:
     for path in paths:
         for number, line in enumerate(read_text(path).split("\n"), 1):
-            place, cells = (
-                f"{path}, line {number}",
-                [cell.strip() for cell in line.strip().split(separator)],
-            )
-            if any(cells) and len(cells) != columns:
-                raise UserError(f"{place}: needs {columns} cells, separated by {separator!r}")
-            if any(cells):
-                yield place, cells
+            if line.strip():
+                if len(cells := line.strip().split("|")) != columns:
+                    raise UserError(f"{path}, line {number}: needs {columns} cells, with | between")
+                yield cells

@@ -8,7 +8,7 @@ from dialogue_core.errors import UserError
 from dialogue_core.files import expect_texts, field
 from pdnrg_jax.annotation import BareTurn
 from pdnrg_jax.knowledge import THRESHOLD
-from pdnrg_jax.plan import NO_ACT, Frame, Sentence
+from pdnrg_jax.plan import Sentence, parse_act
 
 
 def annotations(
@@ -35,8 +35,7 @@ def annotations(
 
     sentences = []
     for text, segment in zip(texts, segments, strict=True):
-        act = field(segment, "da", str).strip("<>")
-        act = NO_ACT if act == "NoDialogAct" else Frame(act).act  # the paper has both spellings
+        act = parse_act(field(segment, "da", str).strip("<>"))
         if text.strip():
             sentences.append(Sentence(" ".join(text.split()), act, fact_of(segment, "gt_ks")))
     return tuple(sentences), fact_of(record, "gt_turn_ks")

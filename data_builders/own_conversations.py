@@ -29,7 +29,7 @@ class OwnConversations:
             facts = tuple(
                 dict.fromkeys(fact for text in knowledge for fact in split_sentences(text))
             )
-            turns = [BareTurn(text, n % 2) for n, text in enumerate(texts)]
+            turns = [BareTurn(" ".join(text.split()), n % 2) for n, text in enumerate(texts)]
             conversation = BareConversation(str(number), turns, (facts, facts), {})
             self._by_split.setdefault(split, []).append(conversation)
         self._share_out(self._by_split.pop("", []))
@@ -43,7 +43,7 @@ class OwnConversations:
     def read(self, split: str, missing: Counter[str]) -> list[BareConversation]:
         conversations = []
         for conversation in self._by_split[split]:
-            said = [turn for turn in conversation.turns if turn.text.strip()]
+            said = [turn for turn in conversation.turns if turn.text]
             missing["messages"] += len(conversation.turns) - len(said)
             conversations.append(conversation._replace(turns=alternate(said)))
         if not any(conversation.turns for conversation in conversations):

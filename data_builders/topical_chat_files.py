@@ -94,7 +94,7 @@ class Corpus:
         }
 
     def _topic(self, section: Any) -> str | None:
-        return self._topic_of_entity.get(field(section, "entity", str, ""))
+        return self._topic_of_entity.get(field(section, "entity", str, "").strip().casefold())
 
     @functools.cached_property
     def _leads(self) -> dict[tuple[str, int], str]:
@@ -103,7 +103,8 @@ class Corpus:
 
     @functools.cached_property
     def _topic_of_entity(self) -> dict[str, str]:
-        return _read_object(self._topics) if self._topics.exists() else {}
+        topics = _read_object(self._topics) if self._topics.exists() else {}
+        return {entity.strip().casefold(): topic for entity, topic in topics.items()}
 
 
 def _turns(

@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from dialogue_core.errors import UserError
 
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _JSON_NAMES: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 
 
@@ -64,6 +66,8 @@ def expect(value: Any, kind: type, what: str) -> Any:
     """`value`, if it is of the JSON type `kind`."""
     if not isinstance(value, kind):
         raise UserError(f"{what} must be {_JSON_NAMES[kind]}, not {value!r:.60}")
+    if isinstance(value, str) and not value.isascii() and _HALF_CHARACTER.search(value):
+        raise UserError(f"{what} holds half a character, as a cut emoji leaves: {value!a:.60}")
     return value
 
 
@@ -71,7 +75,8 @@ def field(record: Any, name: str, kind: type, default: Any = None) -> Any:
     """A typed field of a JSON object. Without a default it is required."""
     value = expect(record, dict, "the record").get(name)
     if value is None and default is None:
-        raise UserError(f'"{name}" is missing (found: {", ".join(record) or "nothing"})')
+        found = ", ".join(key for key in record if record[key] is not None)
+        raise UserError(f'"{name}" is missing (found: {found or "nothing"})')
     return default if value is None else expect(value, kind, f'"{name}"')
 
 

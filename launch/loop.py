@@ -65,14 +65,14 @@ def train(run: Run, stage: Stage, part: Trainable, hardware: Hardware, seed: int
 
 
 def _time_a_step(stepper: Stepper, state: State) -> tuple[State, float]:
-    """Steps at a rate of 0, which leaves the weights as they are."""
+    """Steps at a rate of 0, which leaves the weights as they are. The first is slow, and left out."""
     stepper.compile(state)
     times: list[float] = []
-    while sum(times) < _SECONDS_TO_TIME:
+    while sum(times[1:]) < _SECONDS_TO_TIME:
         start = time.perf_counter()
         state, _ = jax.block_until_ready(stepper(state, len(times), 0.0))
         times.append(time.perf_counter() - start)
-    return stepper.restart(state), statistics.median(times)
+    return stepper.restart(state), statistics.median(times[1:])
 
 
 @dataclasses.dataclass(frozen=True)

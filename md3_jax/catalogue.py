@@ -71,7 +71,8 @@ def read_catalogue(path: Path) -> list[Document]:
 
 
 def parse_document(record: Any) -> Document:
-    name = field(record, "name", str).strip()
+    if not (name := " ".join(field(record, "name", str).split())):
+        raise UserError('"name" is blank')
     text = field(record, "doc" if "doc" in record else "text", str)
     kb, kb_full = _parse_facts(record, "kb"), _parse_facts(record, "kb_full")
     known = {a: tuple(dict.fromkeys(kb_full.get(a, ()) + kb.get(a, ()))) for a in kb_full | kb}

@@ -81,8 +81,9 @@ def _share(part: Any, whole: Any) -> float | None:
 
 
 def _bleu(sums: dict[str, np.ndarray], order: int) -> float:
-    grams = sums["matched_grams"][:order].tolist(), sums["grams"][:order].tolist()
-    return BLEU.compute_bleu(*grams, *map(int, sums["lengths"]), max_ngram_order=order).score / 100
+    matched, grams = sums["matched_grams"][:order].tolist(), sums["grams"][:order].tolist()
+    said, wanted = map(int, sums["lengths"])
+    return BLEU.compute_bleu(matched, grams, said, wanted, max_ngram_order=order).score / 100
 
 
 def _distinct(texts: list[list[str]], order: int) -> float:

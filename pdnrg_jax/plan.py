@@ -21,6 +21,14 @@ ACTS = (
     "Thanking",
     NO_ACT,
 )
+# The paper also spells it NoDialogAct.
+_SPELLINGS = {act.lower(): act for act in ACTS} | {"nodialogact": NO_ACT}
+
+
+def parse_act(name: str) -> str:
+    if (act := _SPELLINGS.get(expect(name, str, "an act").strip().lower())) is None:
+        raise UserError(f"unknown act {name!r}; the acts are {', '.join(ACTS)}")
+    return act
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,8 +41,7 @@ class Frame:
     """Only the `topic` variant reads it."""
 
     def __post_init__(self) -> None:
-        if self.act not in ACTS:
-            raise UserError(f"unknown act {self.act!r}; the acts are {', '.join(ACTS)}")
+        object.__setattr__(self, "act", parse_act(self.act))
         expect(self.knowledge or "", str, "a frame's knowledge")
         expect(self.topic or "", str, "a frame's topic")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from dialogue_core.errors import UserError
 from dialogue_core.files import expect, expect_texts, located, read_records
-from pdnrg_jax.plan import ACTS, Frame
+from pdnrg_jax.plan import ACTS, parse_act
 
 BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("policies").glob("*.json"))}
 _CONDITIONS: dict[str, tuple[Any, ...]] = {
@@ -80,8 +80,9 @@ def _parse_rule(record: dict[str, Any]) -> Rule:
     for sequence, weight in weights.items():
         if not isinstance(weight, int | float) or not 0 < weight < math.inf:
             raise UserError(f'the weight of "{sequence}" must be a number above 0, not {weight!r}')
+    weights = dict(sorted(weights.items()))  # so that the order of keys changes no draw
     sequences = [
-        [(Frame(act.removesuffix("*")).act, act.endswith("*")) for act in sequence.split()]
+        [(parse_act(act.removesuffix("*")), act.endswith("*")) for act in sequence.split()]
         for sequence in weights
     ]
     return Rule(record, sequences, [weight / sum(weights.values()) for weight in weights.values()])

@@ -44,9 +44,8 @@ class Seq2Seq(nn.Module):
         """The logits of each act, given those before it."""
         real = context != _PADDING
         words = dropout(nn.Embed(self.vocabulary, self.width)(context), 0.3, key)
-        encoder = nn.Bidirectional(
-            *(nn.RNN(nn.OptimizedLSTMCell(self.width // 2)) for _ in range(2))
-        )
+        forward, backward = (nn.RNN(nn.OptimizedLSTMCell(self.width // 2)) for _ in range(2))
+        encoder = nn.Bidirectional(forward, backward)
         ends, memory = encoder(words, seq_lengths=real.sum(), return_carry=True)
         start = jax.tree.map(lambda *halves: jnp.concatenate(halves), *ends)
         acts = nn.Embed(_STOP + 1, self.width)(previous)

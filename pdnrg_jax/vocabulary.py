@@ -68,10 +68,7 @@ class Vocabulary:
 
     def spell(self, token: int) -> str:
         """A token as the tokenizer writes it, or a special token's name."""
-        first = self.size - len(SPECIALS)
-        return (
-            f"<{SPECIALS[token - first]}>" if token >= first else self.tokenizer.id_to_token(token)
-        )
+        return self.tokenizer.id_to_token(token) or f"<{SPECIALS[token - self.size]}>"
 
     def cues(self) -> dict[int, list[int]]:
         """For each act's token, the tokens of its typical word."""

@@ -5,7 +5,7 @@ from dialogue_core.errors import UserError
 from launch import terminal
 from launch.data import locate
 from launch.flags import TaggerTraining
-from pdnrg_jax.tagger import Tagger, macro_f1
+from pdnrg_jax.tagger import macro_f1
 
 
 def train_tagger(flags: TaggerTraining) -> None:
@@ -17,10 +17,7 @@ def train_tagger(flags: TaggerTraining) -> None:
             f"{corpus.name}: {len(corpus.train.texts):,} training sentences; "
             f"{corpus.skipped:,} skipped, as their tags are none of the acts"
         )
-    tagger = Tagger.fit(
-        [text for corpus in corpora for text in corpus.train.texts],
-        [act for corpus in corpora for act in corpus.train.acts],
-    )
+    tagger = acts.fit_tagger(corpora)
     tagger.save(flags.out)
     for name, _, test, _ in corpora:
         if test.texts:

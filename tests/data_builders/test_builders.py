@@ -6,6 +6,7 @@ import pytest
 import tensorflow_datasets as tfds
 
 from data_builders import SAMPLE
+from data_builders.acts import read_tsv
 from data_builders.building import open_data_set
 from data_builders.guess_movie import GuessMovie, read_parts
 from data_builders.topical_chat import AnnotatedTopicalChat, read_conversations
@@ -152,3 +153,9 @@ def test_own_conversations_are_split_and_annotated(tmp_path):
         "test": 2,
     }
     assert read_conversations(data, "test")[0].turns[1].knowledge == FACT
+
+
+def test_act_table_as_a_spreadsheet_saves_it(tmp_path):
+    path = tmp_path / "acts.tsv"
+    path.write_bytes(b'\xef\xbb\xbfId\t Text\tACT\r\n\r\n1\t"Is ""it"" so?"\tpropq \r\n')
+    assert read_tsv(path) == (['Is "it" so?'], ["PropQ"])

@@ -154,7 +154,8 @@ def test_own_conversations_with_own_tagger(train, djax, tmp_path):
         "Apology": "Sorry {}",
     }
     (tmp_path / "acts.tsv").write_text(
-        "".join(f"{act}\t{text.format(n)}\n" for act, text in sentences.items() for n in range(6))
+        "act\ttext\n"
+        + "".join(f"{act}\t{text.format(n)}\n" for act, text in sentences.items() for n in range(6))
     )
     tagging = "pdnrg", "train-tagger", "--data", tmp_path / "acts.tsv", "--out", tmp_path / "tagger"
     djax(*tagging)

@@ -158,6 +158,8 @@ def test_mistakes(bot):
         Frame("Question")
     with pytest.raises(UserError, match='"history" must be a list'):
         bot.reply("Hello")
+    with pytest.raises(UserError, match="half a character"):
+        bot.reply(["Hello \ud83d"])
     with pytest.raises(UserError, match="one or more frames"):
         bot.reply([], plan=[])
 
