@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+from sklearn.metrics import classification_report
+
 from data_builders import acts
 from dialogue_core.files import read_json, read_text
 from dialogue_core.sentences import split_sentences
@@ -42,6 +44,9 @@ def main(data: Path) -> None:
         for name, model in models.items()
     ]
     terminal.print_table([["trained on", *tests], *rows])
+    texts, true = tests["test_freq"]
+    print("\nThe default tagger on test_freq")
+    print(classification_report(true, models["sample"].tag(texts), labels=sorted(set(true))))
 
 
 if __name__ == "__main__":

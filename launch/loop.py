@@ -65,7 +65,7 @@ def train(run: Run, stage: Stage, part: Trainable, hardware: Hardware, seed: int
 
 
 def _time_a_step(stepper: Stepper, state: State) -> tuple[State, float]:
-    """Steps at a rate of 0, which leaves the weights as they are. The first is slow, and left out."""
+    """Steps at a rate of 0, which changes no weight. The first is slow, and left out."""
     stepper.compile(state)
     times: list[float] = []
     while sum(times[1:]) < _SECONDS_TO_TIME:

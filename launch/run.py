@@ -13,6 +13,7 @@ from flax import traverse_util
 from dialogue_core import model_folder
 from dialogue_core.errors import UserError
 from dialogue_core.files import read_json, read_text, write_json
+from launch import terminal
 
 FORMAT = 1
 _LOCK, _CONFIG = ".lock", "config.json"
@@ -107,4 +108,6 @@ def open_run(folder: Path, settings: dict[str, Any], unit: str) -> Iterator[Run]
     except filelock.Timeout as error:
         raise UserError(f"another process is training {folder}") from error
     with lock:
-        yield Run(folder, settings, unit)
+        run = Run(folder, settings, unit)
+        yield run
+    terminal.say(f"The run is finished. Its model is in {run.model}")

@@ -27,7 +27,7 @@ class Hardware:
     """The devices to use, such as data=4. Default: all."""
     microbatch: int | None = None
     """Rows that a device takes at once; gradients accumulate over the rest. Lower it to save
-    memory. Default: for GPT 1 on a CPU and 16 elsewhere; for MD3, all."""
+    memory. Default: for GPT 1 on a CPU and 16 elsewhere; otherwise all."""
     checkpoint_minutes: float = 5
     """Time between checkpoints."""
 

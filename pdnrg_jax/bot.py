@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -54,15 +55,7 @@ class Bot:
         report: Callable[[int], None] = lambda done: None,
     ) -> list[Reply]:
         """Replies in the order of the requests, decoded `batch_size` at a time."""
-        plans = [
-            self.prompter.variant.adapt(
-                request.plan or self.planner.plan(request, np.random.default_rng([seed, n]))
-            )
-            for n, request in enumerate(requests)
-        ]
-        drafts = [
-            Draft(self._history(requests[n].history), plan, n) for n, plan in enumerate(plans)
-        ]
+        drafts = [self._draft(request, place, seed) for place, request in enumerate(requests)]
         batch_size = batch_size or max(1, _SEQUENCES_AT_ONCE // sampling.samples)
         self._decoder.realise(drafts, sampling, seed, batch_size, report)
         return [
@@ -74,6 +67,12 @@ class Bot:
             )
             for draft in drafts
         ]
+
+    def _draft(self, request: Request, place: int, seed: int) -> Draft:
+        # With one random stream for every turn, a conversation would get the same acts each time.
+        stream = zlib.crc32(repr([place, *request.history]).encode())
+        plan = request.plan or self.planner.plan(request, np.random.default_rng([seed, stream]))
+        return Draft(self._history(request.history), self.prompter.variant.adapt(plan), stream)
 
     def _history(self, history: Sequence[str]) -> Span:
         """Cut into sentences and tagged, as the training data is."""

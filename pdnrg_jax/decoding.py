@@ -25,7 +25,7 @@ class Draft:
 
     history: Span
     frames: Sequence[Frame]
-    number: int
+    stream: int
     """Picks the random stream, so that a reply doesn't depend on the batch that it is in."""
     said: list[list[int]] = dataclasses.field(default_factory=list)
     samples: list[list[int]] = dataclasses.field(default_factory=list)
@@ -98,7 +98,7 @@ class Decoder:
             additions.append(prompt.tail(starts[-1]))
             held.append(Span(prompt.ids[:-1], prompt.segments[:-1]))
         width = -(-prompter.limits.prompt // CHUNK) * CHUNK
-        streams = [(seed, draft.number, len(draft.said), draft.draws) for draft in rows]
+        streams = [(seed, draft.stream, len(draft.said), draft.draws) for draft in rows]
         prompts = Prompts(
             pad_sequences([span.ids for span in additions], width),
             pad_sequences([span.segments for span in additions], width),

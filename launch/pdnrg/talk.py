@@ -43,9 +43,7 @@ def chat(flags: PdnrgChat) -> None:
             if not (turn := input("You: ").strip()):
                 continue
             history.append(turn)
-            reply = bot.reply(
-                history, facts, sampling=flags.sampling, seed=flags.seed + len(history)
-            )
+            reply = bot.reply(history, facts, sampling=flags.sampling, seed=flags.seed)
             history.append(reply.text)
             for sentence in reply.sentences:
                 plan = ": ".join(filter(None, [sentence.act, sentence.knowledge]))

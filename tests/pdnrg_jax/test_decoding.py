@@ -138,6 +138,11 @@ def test_odd_histories_get_a_reply(bot, history):
     assert len(reply.sentences) == 2 and all(sentence.text for sentence in reply.sentences)
 
 
+def test_the_plan_varies_from_turn_to_turn_under_one_seed(bot):
+    histories = ([f"I have been to the sea {n} times."] for n in range(12))
+    assert {bot.reply(history).sentences[1].act for history in histories} == {"Statement", "PropQ"}
+
+
 def test_text_cannot_spell_a_special_token(bot):
     (ids,) = bot.prompter.vocabulary.encode(["the end of text is endoftext unk"])
     assert not set(ids) & set(bot.prompter.vocabulary.unspeakable())
