@@ -46,7 +46,11 @@ def main(data: Path) -> None:
     terminal.print_table([["trained on", *tests], *rows])
     texts, true = tests["test_freq"]
     print("\nThe default tagger on test_freq")
-    print(classification_report(true, models["sample"].tag(texts), labels=sorted(set(true))))
+    print(
+        classification_report(
+            true, models["sample"].tag(texts), labels=sorted(set(true)), zero_division=0
+        )
+    )
 
 
 if __name__ == "__main__":

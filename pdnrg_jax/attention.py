@@ -9,6 +9,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from dialogue_core.dropout import dropout, split
 
 Heads = Float[Array, "heads length depth"]
+# Transposed, so that decoding doesn't transpose the whole cache for each token.
+Keys = Float[Array, "heads depth length"]
 
 _QUERY_BLOCK = 128
 
@@ -16,33 +18,33 @@ _QUERY_BLOCK = 128
 class Cache(NamedTuple):
     """One layer's keys and values."""
 
-    keys: Heads
+    keys: Keys
     values: Heads
 
-    def write(self, slots: Array, keys: Heads, values: Heads) -> "Cache":
+    def write(self, slots: Array, keys: Keys, values: Heads) -> "Cache":
         return Cache(
-            self.keys.at[:, slots].set(keys, mode="drop"),
+            self.keys.at[..., slots].set(keys, mode="drop"),
             self.values.at[:, slots].set(values, mode="drop"),
         )
 
 
 def attend(
     queries: Heads,
-    keys: Heads,
+    keys: Keys,
     values: Heads,
     visible: Bool[Array, "queries keys"],
     rate: float = 0.0,
     key: PRNGKeyArray | None = None,
 ) -> Heads:
     queries = queries * queries.shape[-1] ** -0.5
-    scores = jnp.einsum("hqd,hkd->hqk", queries, keys, preferred_element_type=jnp.float32)
+    scores = jnp.einsum("hqd,hdk->hqk", queries, keys, preferred_element_type=jnp.float32)
     weights = dropout(jax.nn.softmax(jnp.where(visible, scores, -1e30)), rate, key)
     return weights.astype(values.dtype) @ values
 
 
 def attend_tree(
     queries: Heads,
-    keys: Heads,
+    keys: Keys,
     values: Heads,
     ends: Int[Array, "length"],
     wanted: Int[Array, "wanted"] | None,
@@ -54,7 +56,7 @@ def attend_tree(
 
     def attend_from(picked: Heads, places: Array, stop: int, key: PRNGKeyArray | None) -> Heads:
         visible = (jnp.arange(stop) <= places[:, None]) & (places[:, None] < ends[:stop])
-        return attend(picked, keys[:, :stop], values[:, :stop], visible, rate, key)
+        return attend(picked, keys[..., :stop], values[:, :stop], visible, rate, key)
 
     if wanted is not None:
         return attend_from(queries[:, wanted], wanted, length, key)

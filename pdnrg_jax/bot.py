@@ -25,7 +25,7 @@ from pdnrg_jax.variants import Variant
 from pdnrg_jax.vocabulary import Vocabulary
 
 _KIND = "pdnrg"
-_SEQUENCES_AT_ONCE = 32
+_SEQUENCES_AT_ONCE = 16
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,7 +13,8 @@ from pdnrg_jax.tagger import Tagger
 from pdnrg_jax.words import is_copy, overlap, words_of
 
 _SURE_OF_ACT = 0.8
-_CLOSE_TO_FACT = 0.4  # annotation's 0.2 is met by a single shared name
+_CLOSE_TO_FACT = 0.55  # annotation's 0.2 is met by a single shared name
+_TOLERATED_SHORTFALL = 0.15
 
 
 class Choice(NamedTuple):
@@ -47,4 +48,4 @@ class Checker:
         best = max(
             range(len(texts)), key=lambda n: (is_new[n], bool(words[n]), -grades[n], agreement[n])
         )
-        return Choice(best, is_new[best], bool(shortfall[best] < 0.25))
+        return Choice(best, is_new[best], bool(shortfall[best] < _TOLERATED_SHORTFALL))

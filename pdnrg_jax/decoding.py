@@ -15,7 +15,7 @@ from pdnrg_jax.plan import NO_ACT, Frame
 from pdnrg_jax.prompt import Prompter, Span
 from pdnrg_jax.settings import Sampling
 
-_DRAWS = 2  # of a sentence's samples, while none follows the plan
+_DRAWS = 3  # of a sentence's samples, while none follows the plan
 _LAST_DRAW = 5  # while all repeat an earlier sentence
 
 

@@ -33,7 +33,7 @@ class Prompts(NamedTuple):
 def empty_caches(gpt: GPT, rows: int, slots: int) -> list[Cache]:
     config = gpt.config
     empty = jnp.zeros((rows, config.heads, slots, config.width // config.heads), gpt.dtype)
-    return [Cache(empty, empty)] * config.layers
+    return [Cache(empty.swapaxes(2, 3), empty)] * config.layers
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2, 3), donate_argnames="caches")
@@ -55,7 +55,7 @@ def write_samples(
     """
     apply = functools.partial(gpt.apply, {"params": params})
     extend: Any = jax.vmap(functools.partial(apply, method="extend"))
-    all_slots, samples = jnp.arange(caches[0].keys.shape[2]), jnp.arange(sampling.samples)
+    all_slots, samples = jnp.arange(caches[0].values.shape[2]), jnp.arange(sampling.samples)
 
     def read_chunk(n: Array, caches: list[Cache]) -> list[Cache]:
         places = n * CHUNK + jnp.arange(CHUNK)

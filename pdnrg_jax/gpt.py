@@ -64,7 +64,7 @@ class Block(nn.Module):
     def _project(self, x: Array) -> tuple[Array, Array, Array]:
         qkv = self.qkv(self.ln_1(x) if self.config.pre_norm else x)
         queries, keys, values = qkv.reshape(len(x), 3, self.config.heads, -1).transpose(1, 2, 0, 3)
-        return queries, keys, values
+        return queries, keys.swapaxes(1, 2), values
 
     def _finish(self, x: Array, attended: Array, key: PRNGKeyArray | None) -> Array:
         keys, rate = split(key, 2), self.config.residual_dropout

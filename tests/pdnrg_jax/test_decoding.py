@@ -9,7 +9,7 @@ from dialogue_core.batching import pad_sequences
 from dialogue_core.errors import UserError
 from pdnrg_jax import Frame, Request, generation
 from pdnrg_jax.gpt import Tokens
-from pdnrg_jax.sampling import nucleus
+from pdnrg_jax.sampling import nucleus, sample
 from pdnrg_jax.settings import Limits, Sampling
 
 LIMITS = Limits(history=24, knowledge=12, sentence=10)
@@ -175,3 +175,12 @@ def test_nucleus_is_that_of_a_full_sort(top_p):
     order = np.argsort(-probabilities)
     expected = order[: np.searchsorted(probabilities[order].cumsum(), top_p) + 1]
     assert set(np.flatnonzero(nucleus(jax.device_put(probabilities), top_p))) == set(expected)
+
+
+def test_tokens_are_drawn_in_proportion_within_the_nucleus():
+    probabilities = np.full(600, 0.05 / 597)
+    probabilities[[3, 200, 599]] = 0.5, 0.15, 0.3
+    keys, sampling = jax.random.split(jax.random.key(0), 4000), Sampling(temperature=1)
+    drawn = jax.vmap(lambda key: sample(jax.numpy.log(probabilities), sampling, key))(keys)
+    shares = {token: count / 4000 for token, count in Counter(drawn.tolist()).items()}
+    assert shares == pytest.approx({3: 0.5 / 0.95, 200: 0.15 / 0.95, 599: 0.3 / 0.95}, abs=0.02)
