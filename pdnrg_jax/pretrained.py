@@ -27,6 +27,7 @@ _RENAMES = {
     r"(ln_\w)\.weight": r"\1.scale",
     r"\.weight": ".kernel",
 }
+_REQUIRED = "vocab_size n_positions n_embd n_layer n_head"
 # Options that change the computation, with the values that we implement. GPT-1's "gelu" is tanh.
 _SUPPORTED: dict[str, list[Any]] = {
     "afn": ["gelu"],
@@ -44,6 +45,8 @@ def load_config(base: str) -> GPTConfig:
     for name, values in _SUPPORTED.items():
         if stored.get(name, values[0]) not in values:
             raise UserError(f"{base} has {name}={stored[name]}; only {values[0]} is supported")
+    if missing := [name for name in _REQUIRED.split() if name not in stored]:
+        raise UserError(f"the config.json of {base} lacks {', '.join(missing)}")
     return GPTConfig(
         vocabulary=stored["vocab_size"],
         positions=stored["n_positions"],
@@ -52,10 +55,10 @@ def load_config(base: str) -> GPTConfig:
         heads=stored["n_head"],
         inner=stored.get("n_inner") or 4 * stored["n_embd"],
         pre_norm=stored["model_type"] == "gpt2",
-        epsilon=stored["layer_norm_epsilon"],
-        embedding_dropout=stored["embd_pdrop"],
-        attention_dropout=stored["attn_pdrop"],
-        residual_dropout=stored["resid_pdrop"],
+        epsilon=stored.get("layer_norm_epsilon", 1e-5),
+        embedding_dropout=stored.get("embd_pdrop", 0.1),
+        attention_dropout=stored.get("attn_pdrop", 0.1),
+        residual_dropout=stored.get("resid_pdrop", 0.1),
         choice_dropout=stored.get("summary_first_dropout", 0.1),
     )
 

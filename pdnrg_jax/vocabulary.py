@@ -52,7 +52,12 @@ class Vocabulary:
 
     @classmethod
     def of_base(cls, base: str, size: int) -> "Vocabulary":
-        return cls(Tokenizer.from_file(str(hub.fetch(base, "tokenizer.json"))), size)
+        path = hub.fetch(base, "tokenizer.json", "merges.txt")
+        if path.suffix == ".json":
+            return cls(Tokenizer.from_file(str(path)), size)
+        from transformers import AutoTokenizer  # slow to import, and only older models need it
+
+        return cls(AutoTokenizer.from_pretrained(base).backend_tokenizer, size)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text follows a space, so that sentences can be joined token by token."""

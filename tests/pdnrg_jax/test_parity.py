@@ -90,6 +90,13 @@ def test_msgpack_and_safetensors_agree(tiny_gpt2, tmp_path):
     )
 
 
+def test_an_older_tokenizer_without_tokenizer_json(tiny_gpt2, tmp_path):
+    vocabulary = FineTuning(tiny_gpt2).vocabulary
+    vocabulary.tokenizer.model.save(str(tmp_path))
+    shutil.copy(Path(tiny_gpt2, "config.json"), tmp_path)
+    assert FineTuning(str(tmp_path)).vocabulary.encode([FACT]) == vocabulary.encode([FACT])
+
+
 def separate_rows(vocabulary, turn, sentence):
     """Five rows for a sentence, built from the documented layout without the product's code."""
 
