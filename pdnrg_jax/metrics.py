@@ -52,7 +52,9 @@ def _text_counts(reply: str, reference: str) -> dict[str, Any]:
 
 
 def _plan_counts(reply: Reply, verdicts: list[str]) -> dict[str, Any]:
-    pairs = list(zip((sentence.act for sentence in reply.sentences), verdicts, strict=True))
+    pairs = [
+        (s.act, s.text and verdict) for s, verdict in zip(reply.sentences, verdicts, strict=True)
+    ]
     grounded = [(s.text, s.knowledge) for s in reply.sentences if s.knowledge]
     return {
         "planned": [sum(planned == act for planned, _ in pairs) for act in JUDGED_ACTS],

@@ -119,6 +119,11 @@ def test_the_rules_for_facts_and_copies(text, realised, copied):
     assert (realises_fact(text, fact), is_copy(text, fact)) == (realised, copied)
 
 
+def test_saying_nothing_realises_no_act():
+    silence = Reply(tuple(Sentence("", act, None) for act in ("Feedback", "Statement")))
+    assert score_replies([silence], ["Yes."], default_judge())["act_accuracy"] == 0
+
+
 def test_the_judge_and_the_tagger_share_no_sentence():
     tagger, judge = (read_tsv(SAMPLE / name).texts for name in ("acts.tsv", "judge_acts.tsv"))
     assert not set(map(str.lower, tagger)) & set(map(str.lower, judge))
