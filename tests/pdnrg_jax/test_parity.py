@@ -13,6 +13,8 @@ import torch
 import transformers
 from flax import serialization, traverse_util
 
+from data_builders import SAMPLE
+from data_builders.acts import read_tsv
 from dialogue_core.batching import stack
 from dialogue_core.model_folder import read_arrays
 from dialogue_core.trainable import sum_terms
@@ -63,7 +65,10 @@ def our_logits(base, ids):
 
 def test_logits_match_pytorch(any_gpt):
     model = transformers.AutoModelForCausalLM.from_pretrained(any_gpt).eval()
-    ids = FineTuning(any_gpt, LIMITS).vocabulary.encode([FACT * 9])[0][:150]
+    # Ordinary text. On one sentence repeated, float32 itself falls short with gpt2: PyTorch's own
+    # two attention kernels then differ by 4e-3.
+    text = " ".join(read_tsv(SAMPLE / "acts.tsv").texts[:30])
+    ids = FineTuning(any_gpt, LIMITS).vocabulary.encode([text])[0][:150]
     with torch.no_grad():
         expected = model(torch.tensor([ids])).logits[0].numpy()
     np.testing.assert_allclose(our_logits(any_gpt, ids), expected, atol=1e-3, rtol=0)
