@@ -11,7 +11,7 @@ import filelock
 import tensorflow_datasets as tfds
 
 from dialogue_core.errors import UserError
-from dialogue_core.files import read_text
+from dialogue_core.files import check_size
 
 _INFO = "dataset_info.json"
 
@@ -24,7 +24,8 @@ class SourceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
         self.source = source
         digest = hashlib.sha256(salt.encode())
         for path in self.input_files():
-            digest.update(f"{read_text(path)}\0".encode())
+            check_size(path)
+            digest.update(hashlib.sha256(path.read_bytes()).digest())
         config = tfds.core.BuilderConfig(name=digest.hexdigest()[:16])
         super().__init__(data_dir=data_dir, config=config, file_format="array_record")
 
@@ -60,7 +61,7 @@ def open_data_set(
     """`source` if it is already built; otherwise what it builds to under `data_dir`."""
     if not source.exists():
         raise UserError(f"{source}: no such file or folder")
-    if (folder := _find_built(source, builder_class.name)) is not None:
+    if (folder := find_built(source, builder_class.name)) is not None:
         data = DataSet(folder)
         if data.name != builder_class.name:
             raise UserError(f"{source} holds {data.name}, where {builder_class.name} is needed")
@@ -74,7 +75,7 @@ def open_data_set(
     return DataSet(Path(builder.data_dir))
 
 
-def _find_built(source: Path, name: str) -> Path | None:
+def find_built(source: Path, name: str) -> Path | None:
     patterns = (_INFO, f"{name}/*/[0-9]*/{_INFO}", f"*/*/[0-9]*/{_INFO}")
     for pattern in patterns:
         found = sorted(info.parent for info in source.glob(pattern))

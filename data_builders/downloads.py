@@ -1,6 +1,8 @@
 """The public corpora, by name, through TFDS's download manager."""
 
+import hashlib
 import shutil
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -35,7 +37,9 @@ CORPORA = {
         "all.zip": _ACTS.format("Switchboard-Corpus", "2aec5da98f15808d578c83328b871907b9d31f05")
     },
     "mrda": {"all.zip": _ACTS.format("MRDA-Corpus", "58006b32d4e36ca518e365899924cd56035466a2")},
+    "wikimovies": {"wikimovies.tar.gz": "http://parl.ai/downloads/wikimovies/wikimovies.tar.gz"},
 }
+SHA256 = {"wikimovies.tar.gz": "ed062b49922b602ebee6073f58951bf38c4772a8b53d46682f3ff80ed57de948"}
 
 
 def fetch(name: str, cache: Path) -> Path:
@@ -57,10 +61,17 @@ def _place(url: str, path: Path, download_dir: Path) -> None:
         with quiet():
             manager = tfds.download.DownloadManager(download_dir=download_dir)
             downloaded = Path(manager.download(url))
-        if path.suffix == ".zip":
+        digest = hashlib.sha256(downloaded.read_bytes()).hexdigest()
+        if digest != SHA256.get(path.name, digest):
+            shutil.rmtree(download_dir)  # or the next try would find the same file
+            raise UserError(f"{url} is not the published file: its SHA-256 is {digest}")
+        if path.name.endswith(".tar.gz"):
+            with tarfile.open(downloaded) as tar:
+                tar.extractall(path.parent, filter="data")  # which refuses to leave the folder
+        elif path.suffix == ".zip":
             with zipfile.ZipFile(downloaded) as archive:
                 archive.extractall(path.parent)  # which keeps every member inside the folder
         else:
             shutil.copyfile(downloaded, path)
-    except (OSError, tfds.download.DownloadError, zipfile.BadZipFile) as error:
+    except (OSError, tfds.download.DownloadError, zipfile.BadZipFile, tarfile.TarError) as error:
         raise UserError(f"cannot download {url}: {error}") from error

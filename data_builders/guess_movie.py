@@ -2,10 +2,11 @@
 
 A record is a document with the dialogues that have it as their target. Nested sequences need
 TensorFlow, so the dialogues' turns lie in one list and name their dialogue. Dialogues name
-documents by `number`, within their own split.
+documents by `number`, within their own split; a recorded guess outside it is -1.
 """
 
 import random
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,18 +15,25 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from data_builders.building import DataSet, SourceBuilder, items
+from data_builders.catalogues import dialogues_within, read_source, recorded_dialogues, source_files
 from dialogue_core.errors import UserError
-from md3_jax.catalogue import Document, Facts, Parts, read_catalogue, split_catalogue
+from md3_jax.catalogue import Document, Facts, Parts, split_catalogue
 from md3_jax.dialogues import Dialogue, Turn, simulate
+from md3_jax.settings import Columns
 
 _DIALOGUES_PER_DOCUMENT = {"train": 3, "validation": 1, "test": 1}
+_MOST_TARGETS = 12_000  # of a part; GuessMovie has about as many dialogues
 
 
 class GuessMovie(SourceBuilder):
     VERSION = tfds.core.Version("1.0.0")
 
+    def __init__(self, *, source: Path, data_dir: Path, columns: Columns = Columns()):
+        self.columns = columns
+        super().__init__(source=source, data_dir=data_dir, salt=f"{source.suffix} {columns}")
+
     def input_files(self) -> list[Path]:
-        return [self.source]
+        return source_files(self.source)
 
     def _info(self) -> tfds.core.DatasetInfo:
         text, sequence = tfds.features.Text(), tfds.features.Sequence
@@ -36,7 +44,7 @@ class GuessMovie(SourceBuilder):
             "kb": sequence({"attribute": text, "value": text}),
             "kb_full": sequence({"attribute": text, "value": text}),
             "guesses": tfds.features.Tensor(shape=(None,), dtype=np.int32),
-            "candidates": tfds.features.Tensor(shape=(None,), dtype=np.int32),
+            "candidates": sequence({"dialogue": np.int32, "number": np.int32}),
             "turns": sequence({"dialogue": np.int32} | dict.fromkeys(Turn._fields, text)),
         }
         return tfds.core.DatasetInfo(
@@ -48,9 +56,11 @@ class GuessMovie(SourceBuilder):
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        documents = read_catalogue(self.source)
+        documents, left_out = read_source(self.source, self.columns)
         if not any(document.kb_full for document in documents):
-            raise UserError(f'{self.source}: no document has attributes; give them in "kb"')
+            raise UserError(f"{self.source}: no document has attributes; give each a column")
+        self.info.metadata["source"] = {"documents": len(documents)} | left_out
+        recorded, examples = recorded_dialogues(self.source), {}
         parts = split_catalogue(documents)._asdict()
         for split, part in parts.items():
             if len(part) < 2:
@@ -58,18 +68,21 @@ class GuessMovie(SourceBuilder):
                     f"{self.source}: {len(documents)} documents are too few; the {split} part "
                     "needs two or more, which takes about 30 different texts"
                 )
-            dialogues = len(part) * _DIALOGUES_PER_DOCUMENT[split]
-            self.info.metadata[split] = {"documents": len(part), "dialogues": dialogues}
-        return {split: self._generate_examples(split, part) for split, part in parts.items()}
+            dialogues = list(
+                dialogues_within(recorded, part) if recorded else _simulate(split, part)
+            )
+            self.info.metadata[split] = {"documents": len(part), "dialogues": len(dialogues)}
+            examples[split] = self._generate_examples(part, dialogues)
+        return examples
 
     def _generate_examples(
-        self, split: str, documents: list[Document]
+        self, documents: list[Document], all_dialogues: list[Dialogue]
     ) -> Iterator[tuple[int, Any]]:
-        rng = random.Random(split)
+        by_target = defaultdict(list)
+        for dialogue in all_dialogues:
+            by_target[dialogue.target].append(dialogue)
         for number, document in enumerate(documents):
-            dialogues = [
-                simulate(documents, number, rng) for _ in range(_DIALOGUES_PER_DOCUMENT[split])
-            ]
+            dialogues = by_target[number]
             yield (
                 number,
                 {
@@ -79,7 +92,11 @@ class GuessMovie(SourceBuilder):
                     "kb": _flatten(document.kb),
                     "kb_full": _flatten(document.kb_full),
                     "guesses": [dialogue.guess for dialogue in dialogues],
-                    "candidates": [n for dialogue in dialogues for n in dialogue.candidates],
+                    "candidates": [
+                        {"dialogue": n, "number": candidate}
+                        for n, dialogue in enumerate(dialogues)
+                        for candidate in dialogue.candidates
+                    ],
                     "turns": [
                         turn._asdict() | {"dialogue": n, "value": turn.value or ""}
                         for n, dialogue in enumerate(dialogues)
@@ -87,6 +104,13 @@ class GuessMovie(SourceBuilder):
                     ],
                 },
             )
+
+
+def _simulate(split: str, part: list[Document]) -> Iterator[Dialogue]:
+    rng = random.Random(split)
+    for number in range(min(len(part), _MOST_TARGETS)):
+        for _ in range(_DIALOGUES_PER_DOCUMENT[split]):
+            yield simulate(part, number, rng)
 
 
 def read_parts(data: DataSet) -> tuple[Parts, list[Dialogue]]:
@@ -118,6 +142,8 @@ def _dialogues(record: dict[str, Any]) -> Iterator[Dialogue]:
     turns: list[list[Turn]] = [[] for _ in record["guesses"]]
     for dialogue, attribute, value, *said in items(record["turns"], "dialogue", *Turn._fields):
         turns[dialogue].append(Turn(attribute, value or None, *said))
-    hands = np.reshape(record["candidates"], (len(turns), -1)).tolist()
+    hands: list[list[int]] = [[] for _ in turns]
+    for dialogue, number in items(record["candidates"], "dialogue", "number"):
+        hands[dialogue].append(number)
     for hand, own_turns, guess in zip(hands, turns, record["guesses"], strict=True):
         yield Dialogue(int(record["number"]), hand, own_turns, int(guess))

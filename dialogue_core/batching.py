@@ -1,6 +1,6 @@
 """Fixed shapes, so that little is compiled twice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -40,3 +40,22 @@ def take_rows(rows: Any, start: int, size: int) -> tuple[Any, np.ndarray]:
 def batches(rows: Any, size: int) -> Iterator[tuple[Any, np.ndarray]]:
     for start in range(0, row_count(rows), size):
         yield take_rows(rows, start, size)
+
+
+def by_length(lengths: Sequence[int], size: int) -> Iterator[tuple[np.ndarray, int]]:
+    """The numbers of `size` items of about one length, and the bucket that holds them.
+
+    The last group is filled up with its last item.
+    """
+    order = np.argsort(lengths, kind="stable")
+    for numbers, _ in batches(order, size):
+        yield numbers, bucket(lengths[numbers[-1]])
+
+
+def map_by_length(
+    apply: Callable[[np.ndarray, int], Any], lengths: Sequence[int], size: int
+) -> Any:
+    """The arrays that `apply` gives for each group of `by_length`, in the items' own order."""
+    outputs = [apply(numbers, length) for numbers, length in by_length(lengths, size)]
+    places = np.argsort(np.argsort(lengths, kind="stable"))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[places], *outputs)

@@ -7,14 +7,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import ruamel.yaml
+
 from dialogue_core.errors import UserError
 
+_LARGEST_FILE = 2 << 30
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _JSON_NAMES: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 
 
+def check_size(path: Path) -> None:
+    if path.stat().st_size > _LARGEST_FILE:
+        raise UserError(f"{path}: larger than the limit of {_LARGEST_FILE >> 30} GB; split it")
+
+
 def read_text(path: Path) -> str:
     try:
+        check_size(path)
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from error
@@ -24,6 +33,14 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path) -> Any:
     return _parse(read_text(path), path, first_line=1)
+
+
+def read_yaml(path: Path) -> Any:
+    """YAML 1.2, in which 1e-4 is a number and "no" a word. JSON is a part of it."""
+    try:
+        return ruamel.yaml.YAML(typ="safe", pure=True).load(read_text(path))
+    except (ruamel.yaml.YAMLError, RecursionError) as error:
+        raise UserError(f"{path}: not valid YAML: {' '.join(str(error).split()):.300}") from error
 
 
 def read_records(path: Path) -> list[tuple[str, Any]]:
@@ -44,6 +61,10 @@ def _parse(text: str, path: Path, first_line: int) -> Any:
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise UserError(f"{path}, line {line}: not valid JSON ({error.msg})") from error
+    except RecursionError as error:
+        raise UserError(f"{path}, line {first_line}: nested hundreds of levels deep") from error
+    except ValueError as error:  # a number with thousands of digits
+        raise UserError(f"{path}, line {first_line}: {error}") from error
 
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:

@@ -39,12 +39,18 @@ def write(
     partial.rename(folder)
 
 
+def holds_model(model: str | Path) -> bool:
+    return (_inside(model) / _MANIFEST).is_file()
+
+
+def _inside(model: str | Path) -> Path:
+    return Path(model, IN_RUN) if Path(model, IN_RUN).is_dir() else Path(model)
+
+
 def read(model: str | Path, kind: str) -> tuple[Path, dict[str, Any], Any]:
     """The folder, settings and weights of a model folder or a finished run."""
-    folder = Path(model)
-    if (folder / IN_RUN).is_dir():
-        folder /= IN_RUN
-    if not (folder / _MANIFEST).is_file():
+    folder = _inside(model)
+    if not holds_model(model):
         raise UserError(
             f"{model} is not a model folder or a finished run. "
             "To finish a run that stopped early, repeat its train command."

@@ -8,7 +8,8 @@ import tyro
 
 from dialogue_core.errors import UserError
 from launch import flags
-from launch.settings import Md3Training, PdnrgTraining, PlannerTraining
+from launch.md3 import settings as md3
+from launch.settings import PdnrgTraining, PlannerTraining
 
 # Handlers are named and not imported, so that --help and mistakes in flags don't wait for JAX.
 _COMMANDS: dict[str, tuple[type, str]] = {
@@ -23,9 +24,11 @@ _COMMANDS: dict[str, tuple[type, str]] = {
     "pdnrg chat": (flags.PdnrgChat, "launch.pdnrg.talk:chat"),
     "pdnrg ab-page": (flags.AbPage, "launch.pdnrg.ab_page:write_page"),
     "pdnrg ab-score": (flags.AbScore, "launch.pdnrg.ab_score:score"),
-    "md3 train": (Md3Training, "launch.md3.train:train_md3"),
-    "md3 eval": (flags.Md3Eval, "launch.md3.use:evaluate_models"),
-    "md3 play": (flags.Md3Play, "launch.md3.use:play"),
+    "md3 train": (md3.Md3Training, "launch.md3.train:train_md3"),
+    "md3 train-reader": (md3.ReaderTraining, "launch.md3.train:train_reader"),
+    "md3 eval": (md3.Md3Eval, "launch.md3.evaluate:evaluate_models"),
+    "md3 table": (md3.Md3Table, "launch.md3.tables:print_table"),
+    "md3 play": (md3.Md3Play, "launch.md3.play:play"),
 }
 
 
@@ -51,7 +54,7 @@ def _dispatch(arguments: list[str]) -> int:
         words = name.split()
         if arguments[: len(words)] == words:
             settings: object = tyro.cli(kind, prog=f"djax {name}", args=arguments[len(words) :])
-            pkgutil.resolve_name("launch.caches:keep_compiled_programs")()
+            pkgutil.resolve_name("dialogue_core.caches:keep_compiled_programs")()
             pkgutil.resolve_name(handler)(settings)
             return 0
     asked = not {"-h", "--help"}.isdisjoint(arguments)

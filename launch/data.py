@@ -8,8 +8,8 @@ from data_builders.acts import default_tagger
 from data_builders.building import DataSet, SourceBuilder, open_data_set
 from data_builders.guess_movie import GuessMovie
 from data_builders.topical_chat import AnnotatedTopicalChat
+from dialogue_core.caches import cache_folder
 from launch import terminal
-from launch.caches import cache_folder
 from launch.flags import DataBuild
 from pdnrg_jax.tagger import Tagger
 
@@ -38,7 +38,7 @@ def open_tagger(folder: Path | None) -> Tagger:
 
 def build(flags: DataBuild) -> None:
     if flags.corpus == "guess-movie":
-        print(open_data(GuessMovie, flags.data, flags.out).folder)
+        print(open_data(GuessMovie, flags.data, flags.out, columns=flags.columns).folder)
     else:
         tagger = open_tagger(flags.tagger)
         print(open_data(AnnotatedTopicalChat, flags.data, flags.out, tagger=tagger).folder)

@@ -1,20 +1,25 @@
 """`djax demo`: both models, small and quick, on the bundled synthetic sample."""
 
+import random
 from pathlib import Path
 
 import md3_jax
 import pdnrg_jax
 from data_builders import SAMPLE
 from launch import terminal
-from launch.flags import Demo, Md3Eval, PdnrgEval
-from launch.md3 import use as md3
+from launch.flags import Demo, PdnrgEval
+from launch.md3 import evaluate as md3
+from launch.md3.play import converse
+from launch.md3.settings import Md3Eval, Md3Training
 from launch.md3.train import train_md3
 from launch.pdnrg import evaluate as pdnrg
 from launch.pdnrg.train import train_pdnrg
-from launch.settings import Md3Training, PdnrgTraining
+from launch.settings import PdnrgTraining
 from md3_jax import nlg
-from md3_jax.agent import Agent
-from md3_jax.settings import Sizes
+from md3_jax.game import Move
+from md3_jax.haze import blur
+from md3_jax.settings import USERS
+from md3_jax.storage import load_agent
 from pdnrg_jax.settings import Limits
 
 _CHATS, _CATALOGUE = SAMPLE / "topical_chat", SAMPLE / "catalogue.jsonl"
@@ -28,19 +33,7 @@ _KNOWLEDGE = ["An octopus has three hearts.", "The Moon has no air to carry soun
 
 def demo(flags: Demo) -> None:
     md3_run, pdnrg_run = flags.out / "md3", flags.out / "pdnrg"
-    train_md3(
-        Md3Training(
-            data=_CATALOGUE,
-            out=md3_run,
-            sizes=Sizes(hidden=48),
-            encoder_steps=200,
-            nlu_steps=200,
-            policy_steps=60,
-            encoder_learning_rate=5e-3,
-            nlu_learning_rate=3e-3,
-            policy_learning_rate=4e-3,
-        )
-    )
+    train_md3(Md3Training(data=_CATALOGUE, out=md3_run, policy_steps=100))
     train_pdnrg(
         PdnrgTraining(
             data=_CHATS,
@@ -56,7 +49,9 @@ def demo(flags: Demo) -> None:
     pdnrg.evaluate_models(PdnrgEval(models=[pdnrg_run], data=_CHATS, split="test_freq", limit=32))
     _show_game(md3_run)
     print("\nMD3's scores on the sample's unseen board games")
-    md3.evaluate_models(Md3Eval(models=[md3_run], candidates=(32, "all"), episodes=1000))
+    md3.evaluate_models(
+        Md3Eval(models=[md3_run], candidates=(32, "all"), user="hazy", episodes=1000)
+    )
     print("\nThe sample is synthetic and tiny: these scores say nothing about real data.")
 
 
@@ -68,12 +63,20 @@ def _show_reply(run: Path) -> None:
 
 
 def _show_game(run: Path) -> None:
-    target = Agent.load(run)[1].test[0]
-    print(f'\nMD3 plays with a simulated user who has "{target.name}" in mind')
+    agent, parts = load_agent(run)
+    target, rng = parts.test[0], random.Random(0)
+    print(f'\nMD3 plays with a simulated user who half remembers "{target.name}"')
 
-    def answer(attribute: str) -> str:
-        text = nlg.answer(attribute, next(iter(target.kb_full.get(attribute, ())), None), 1)
+    def answer(move: Move) -> str:
+        if move.attribute is None:
+            text = "Yes!" if move.text == nlg.guess(target.name) else "No."
+        else:
+            value = next(iter(target.kb_full.get(move.attribute, ())), None)
+            kind = agent.schema.kinds[agent.schema.number(move.attribute)]
+            text = nlg.answer(
+                move.attribute, value and blur(value, kind, USERS["hazy"], rng), "test", rng
+            )
         print(f"User:  {text}")
         return text
 
-    md3.converse(md3_jax.load(run).start(), answer)
+    converse(md3_jax.load(run).start(), answer)

@@ -6,9 +6,8 @@ from typing import Literal
 
 from tyro.conf import OmitArgPrefixes, Positional
 
-from dialogue_core.errors import UserError
 from dialogue_core.settings import check_positive
-from launch.settings import PdnrgLayout
+from launch.settings import CatalogueColumns, PdnrgLayout, Scoring
 from pdnrg_jax.settings import DEFAULT_POLICY, Sampling
 
 
@@ -21,7 +20,7 @@ class Demo:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DataBuild:
+class DataBuild(CatalogueColumns):
     """Build a TFDS data set. Training does this by itself."""
 
     corpus: Positional[Literal["topical-chat", "guess-movie"]]
@@ -114,11 +113,9 @@ class Replying(Drawing):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PdnrgEval(Decoding):
+class PdnrgEval(Decoding, Scoring):
     """Score replies against people's."""
 
-    models: Positional[list[Path]]
-    """Finished runs or model folders."""
     data: Path
     """As for training."""
     split: str
@@ -130,13 +127,11 @@ class PdnrgEval(Decoding):
     """Score a fixed random sample of this many turns. Default: all."""
     out: Path | None = None
     """The folder for the generations. Default: MODEL/generations."""
-    json: bool = False
-    """Print a line of JSON for each model."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_positive(self, "limit")
-        _check_models(self.models)
+        Scoring.__post_init__(self)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -153,45 +148,3 @@ class PdnrgChat(Replying):
 
     knowledge: Path | None = None
     """A text file. Each sentence of each line is a fact."""
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Md3Eval:
-    """Score simulated games on documents that training never saw."""
-
-    models: Positional[list[Path]]
-    """Finished runs or model folders."""
-    data: Path | None = None
-    """A catalogue; the documents that the model trained on are left out. Default: the test part
-    of the model's own."""
-    candidates: tuple[int | Literal["all"], ...] = (32,)
-    """Documents in a game."""
-    user: Literal["paper"] = "paper"
-    policy: Literal["dapo", "rand", "rand-no-repeat"] = "dapo"
-    episodes: int = 5000
-    """Games for each number of candidates."""
-    seed: int = 0
-    json: bool = False
-    """Print a line of JSON for each model."""
-
-    def __post_init__(self) -> None:
-        check_positive(self, "episodes")
-        check_positive(self, "seed", least=0)
-        _check_models(self.models)
-        if not self.candidates or any(n != "all" and n < 1 for n in self.candidates):
-            raise UserError("--candidates takes numbers above 0, or all")
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Md3Play:
-    """Think of a document, and answer the agent's questions."""
-
-    model: Positional[Path]
-    """A finished run or a model folder."""
-    data: Path | None = None
-    """A catalogue; names and texts are enough. Default: the model's own."""
-
-
-def _check_models(models: list[Path]) -> None:
-    if not models:
-        raise UserError("name a model: a finished run or a model folder")

@@ -4,9 +4,11 @@ import dataclasses
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from tyro.conf import Positional
+
 from dialogue_core.errors import UserError
 from dialogue_core.settings import check_positive
-from md3_jax.settings import Rules, Sizes
+from md3_jax.settings import Columns
 from pdnrg_jax.settings import Limits, VariantName
 
 
@@ -55,6 +57,7 @@ class Training(Hardware):
             "tagger",
         }  # the data names its tagger
         settings = {k: v for k, v in dataclasses.asdict(self).items() if k not in free}
+        settings = {k: str(v) if isinstance(v, Path) else v for k, v in settings.items()}
         return settings | {"data": data_identity}
 
 
@@ -119,27 +122,28 @@ class PlannerTraining(Training):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Md3Training(Training):
-    """Train the document encoder, the NLU and the policy, in turn."""
+class CatalogueColumns:
+    name_column: str | None = None
+    """Default: name or title."""
+    text_column: str | None = None
+    """Default: text, doc, description, summary or the like."""
+    attributes: tuple[str, ...] = ()
+    """The columns to ask about. Default: all others but addresses and identifiers."""
 
-    agent: Literal["paper"] = "paper"
-    embeddings: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """The BERT-like model whose word embeddings are used: a hub name or a folder."""
-    encoder_steps: int = 800
-    nlu_steps: int = 500
-    policy_steps: int = 200
-    """Each plays 256 episodes."""
-    pretraining_rows: int = 1
-    """Rows per step of the encoder (32 pairs each) and the NLU (128 answers each). Devices share
-    a step by rows, so give at least one for each."""
-    encoder_learning_rate: float = 2e-3
-    nlu_learning_rate: float = 1e-3
-    policy_learning_rate: float = 1e-3
-    sizes: Sizes = dataclasses.field(default_factory=Sizes)
-    rules: Rules = dataclasses.field(default_factory=Rules)
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.name_column, self.text_column, self.attributes)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Scoring:
+    models: Positional[list[Path]]
+    """Finished runs or model folders."""
+    mesh: str | None = None
+    """The devices to use, as for training. Default: all."""
+    json: bool = False
+    """Print a line of JSON for each model."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        for stage in ("encoder", "nlu", "policy"):
-            check_positive(self, f"{stage}_steps", f"{stage}_learning_rate")
-        check_positive(self, "pretraining_rows")
+        if not self.models:
+            raise UserError("name a model: a finished run or a model folder")

@@ -10,9 +10,13 @@ if TYPE_CHECKING:
 def load(model: str | Path, catalogue: str | Path | None = None) -> "Guesser":
     """Opens a model folder or finished run, to play on `catalogue` (default: the model's own)."""
     # Imported here so that reading settings, as `djax --help` does, needs no JAX.
-    from md3_jax.agent import Agent
-    from md3_jax.catalogue import read_catalogue
+    from dialogue_core.caches import keep_compiled_programs
+    from md3_jax.catalogue_file import read_texts
     from md3_jax.game import Guesser
+    from md3_jax.storage import load_agent
 
-    agent, parts = Agent.load(model)
-    return Guesser(agent, read_catalogue(Path(catalogue)) if catalogue else parts.everything())
+    keep_compiled_programs()
+    agent, parts = load_agent(model)
+    if catalogue is None:
+        return Guesser(agent, parts.everything())
+    return Guesser(agent, read_texts(Path(catalogue), agent.schema.columns))

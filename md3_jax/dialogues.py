@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from md3_jax import nlg
 from md3_jax.catalogue import Document, Facts
-from md3_jax.settings import Rules
+from md3_jax.settings import USERS
 
 _CANDIDATES = 32
+_FORGET = USERS["paper"].forget
 
 
 class Turn(NamedTuple):
@@ -45,8 +46,8 @@ def simulate(documents: Sequence[Document], target: int, rng: random.Random) -> 
             break
         (attribute,) = rng.choices(list(entropies), list(entropies.values()))
         values = documents[target].kb_full.get(attribute, ())
-        value = rng.choice([v for v in values if rng.random() >= Rules.forget] or [None])
-        answer = nlg.answer(attribute, value, rng.randrange(nlg.PHRASINGS))
+        value = rng.choice([v for v in values if rng.random() >= _FORGET] or [None])
+        answer = nlg.answer(attribute, value, "train", rng)
         turns.append(Turn(attribute, value, nlg.question(attribute), answer))
         if value is not None:
             left = [n for n in left if value in documents[n].kb_full.get(attribute, ())]

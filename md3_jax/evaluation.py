@@ -1,7 +1,5 @@
-"""Simulated games and Table 2's scores."""
+"""Simulated games, and the scores of Table 2 and Figure 3."""
 
-import functools
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,67 +7,66 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from dialogue_core.batching import batches
-from dialogue_core.errors import UserError
 from dialogue_core.intervals import bootstrap
-from md3_jax import user
-from md3_jax.agent import Agent
-from md3_jax.catalogue import Document
-from md3_jax.policy import POLICIES, Policy, Spread, document_spread
+from md3_jax.policy import Policy
 from md3_jax.reward import total_reward
-from md3_jax.rollout import Deal, World, deal, play
-from md3_jax.settings import Rules
-from md3_jax.values import ValueTable
+from md3_jax.rollout import Deal, Episode, World, deal, play
+from md3_jax.settings import Reward
 
-_GAMES_AT_ONCE = 50
+_GAMES_AT_ONCE = 64
+_CONFIDENT = 0.9
 
 
-def build_world(agent: Agent, documents: Sequence[Document], q: Array | None = None) -> World:
-    """`q` is the agent's reading of the documents, if that is already at hand."""
-    table = ValueTable([document.kb_full for document in documents], agent.attributes)
-    if not table.numbers:
-        raise UserError(
-            "the simulated user has nothing to answer with: no document has a value for "
-            + ", ".join(agent.attributes)
-        )
-    return World(
-        agent.read_documents([document.text for document in documents]) if q is None else q,
-        agent.read_exchanges(user.exchanges(table, agent.attributes)),
-        jax.device_put(table.values),
-    )
+def play_games(
+    world: World, policy: Policy, candidates: int, episodes: int, seed: int
+) -> tuple[Deal, Episode]:
+    """With one seed, every agent meets the same games."""
+    games = deal(np.random.default_rng(seed), len(world.user.values), candidates, episodes)
+    key = jax.random.key(seed)
+    played = [
+        _play_batch(world, policy, *rows, key)
+        for rows, _ in batches((games, np.arange(episodes)), _GAMES_AT_ONCE)
+    ]
+    return games, jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *played)
 
 
 def evaluate(
-    agent: Agent, world: World, candidates: int, episodes: int, policy: str = "dapo", seed: int = 0
+    world: World, policy: Policy, candidates: int, episodes: int, seed: int = 0
 ) -> dict[str, Any]:
-    """S1, S3, MRR, turns and reward. With one seed, every policy meets the same games."""
-    games = deal(np.random.default_rng(seed), len(world.values), candidates, episodes)
-    spread = document_spread(agent.params["policy"]["w_diff"], world.documents)
-    key = jax.random.key(seed)
-    results = [
-        _play_batch(world, spread, batch, numbers, key, POLICIES[policy], agent.rules)
-        for (batch, numbers), _ in batches((games, np.arange(episodes)), _GAMES_AT_ONCE)
-    ]
-    rank, turns, reward = np.concatenate(results, axis=1, dtype=np.float64)[:, :episodes]
-    scores = {"s1": rank == 1, "s3": rank <= 3, "mrr": 1 / rank, "turns": turns, "reward": reward}
-    means, intervals = bootstrap(
-        scores, lambda sums: {name: sums[name] / episodes for name in sums}
-    )
-    return means | {"intervals": intervals}
+    _, played = play_games(world, policy, candidates, episodes, seed)
+    rank, confident = played.rank[:, -1], played.top_belief[:, -1] >= _CONFIDENT
+    counts = {
+        "s1": rank == 1,
+        "s3": rank <= 3,
+        "mrr": 1 / rank,
+        "turns": played.asked.sum(-1) + 1,
+        "reward": _paper_rewards(played),
+        "confident": confident,
+        "confident_s1": confident & (rank == 1),
+    }
+
+    def score(sums: dict[str, Any]) -> dict[str, float | None]:
+        right = sums["confident_s1"] / sums["confident"] if sums["confident"] else None
+        return {name: sums[name] / episodes for name in sums} | {"confident_s1": right}
+
+    means, intervals = bootstrap(counts, score)
+    return means | {
+        "intervals": intervals,
+        "rank_by_turn": [(candidates + 1) / 2, *played.rank.mean(0).tolist()],
+        "entropy_by_turn": [float(np.log(candidates)), *played.entropy.mean(0).tolist()],
+    }
 
 
-@functools.partial(jax.jit, static_argnames=("policy", "rules"))
+@jax.jit
 def _play_batch(
-    world: World,
-    spread: Spread,
-    games: Deal,
-    numbers: Array,
-    key: PRNGKeyArray,
-    policy: Policy,
-    rules: Rules,
-) -> tuple[Array, Array, Array]:
-    def one(game: Deal, number: Array) -> tuple[Array, Array, Array]:
-        user_key, policy_key = jax.random.split(jax.random.fold_in(key, number))
-        episode = play(world, spread, game, user_key, policy_key, policy, rules)
-        return episode.rank, episode.asked.sum() + 1, total_reward(episode, rules)
+    world: World, policy: Policy, games: Deal, numbers: Array, key: PRNGKeyArray
+) -> Episode:
+    def one(game: Deal, number: Array) -> Episode:
+        return play(world, policy, game, *jax.random.split(jax.random.fold_in(key, number)))
 
     return jax.vmap(one)(games, numbers)
+
+
+@jax.jit
+def _paper_rewards(episodes: Episode) -> Array:
+    return jax.vmap(total_reward, (0, None))(episodes, Reward())

@@ -1,44 +1,27 @@
-"""DaPO (equations 16 to 20), and the random policies that it is measured against."""
+"""What every policy has in common."""
 
-from collections.abc import Callable
+from typing import Protocol
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from md3_jax.tracker import Belief
+from md3_jax.tracker import Belief, Candidates
 
-Spread = Float[Array, "documents attributes"]
-# (spread of the candidates, belief, key) -> the attribute to ask
-Policy = Callable[[Spread, Belief, PRNGKeyArray], Array]
+_FORCED = 1e9
 
 
-def document_spread(
-    w_diff: Float[Array, "q"], documents: Float[Array, "documents attributes q"]
-) -> Spread:
-    """Q_diff W_diff (equations 16, 17 and 19): one number, so that an episode gathers little."""
-    return (documents - documents.mean(0)) ** 2 @ w_diff
+class Policy(Protocol):
+    """A pytree that knows a catalogue."""
+
+    def logits(
+        self, belief: Belief, candidates: Candidates, questions_left: Array, key: PRNGKeyArray
+    ) -> Float[Array, "attributes+1"]:
+        """Of asking each attribute and, last, of guessing."""
+        ...
 
 
-def ask_logits(spread: Spread, belief: Belief) -> Float[Array, "attributes"]:
-    """Equations 18 and 20, before the softmax."""
-    return jnp.exp(belief.log_documents) @ spread * (1 - belief.attributes)
-
-
-def greedy(spread: Spread, belief: Belief, key: PRNGKeyArray | None = None) -> Array:
-    return ask_logits(spread, belief).argmax()
-
-
-def sampled(spread: Spread, belief: Belief, key: PRNGKeyArray) -> Array:
-    return jax.random.categorical(key, ask_logits(spread, belief))
-
-
-def rand(spread: Spread, belief: Belief, key: PRNGKeyArray) -> Array:
-    return jax.random.randint(key, (), 0, len(belief.attributes))
-
-
-def rand_no_repeat(spread: Spread, belief: Belief, key: PRNGKeyArray) -> Array:
-    return jax.random.categorical(key, jnp.where(belief.attributes > 0.5, -50.0, 0.0))
-
-
-POLICIES: dict[str, Policy] = {"dapo": greedy, "rand": rand, "rand-no-repeat": rand_no_repeat}
+def guess_when_sure(ask: Float[Array, "attributes"], belief: Belief, threshold: float) -> Array:
+    """The paper's rule: guess once a document's belief is above K."""
+    # The margin keeps rounding from turning an exact tie of two into a guess.
+    is_sure = jnp.exp(belief.log_documents.max()) > threshold + 1e-6
+    return jnp.append(ask, jnp.where(is_sure, _FORCED, -_FORCED))

@@ -7,21 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from md3_jax import tracker, user
-from md3_jax.nlu import Meaning
-from md3_jax.policy import Policy, Spread, ask_logits
-from md3_jax.settings import Rules
+from md3_jax import tracker
+from md3_jax.policy import Policy
+from md3_jax.user import User
 
 
 class World(NamedTuple):
-    """A catalogue, ready for simulated games."""
+    """A catalogue, ready for simulated games. The two sides share utterances' numbers alone."""
 
-    documents: Float[Array, "documents attributes q"]
-    """The agent's side: Q, from the texts."""
-    meanings: Meaning
-    """The agent's side: the frozen NLU's reading of each utterance, from its words."""
-    values: Int[Array, "documents attributes values"]
-    """The user's side."""
+    nlu: tracker.Nlu
+    user: User
 
 
 class Deal(NamedTuple):
@@ -32,13 +27,18 @@ class Deal(NamedTuple):
 
 
 class Episode(NamedTuple):
+    """A row for each turn that may hold a question. After the guess, the belief stands still."""
+
     asked: Bool[Array, "questions"]
     attribute: Int[Array, "questions"]
     utterance: Int[Array, "questions"]
     log_probability: Float[Array, "questions"]
-    """Of each question under DaPO."""
-    belief: tracker.Belief
-    rank: Int[Array, ""]
+    """Of the policy's move: a question, or the guess. 0 after the guess."""
+    rank: Int[Array, "questions"]
+    """The target's, after the turn."""
+    target_belief: Float[Array, "questions"]
+    top_belief: Float[Array, "questions"]
+    entropy: Float[Array, "questions"]
 
 
 def deal(rng: np.random.Generator, documents: int, candidates: int, games: int) -> Deal:
@@ -51,37 +51,41 @@ def deal(rng: np.random.Generator, documents: int, candidates: int, games: int) 
 
 def play(
     world: World,
-    spread: Spread,
+    policy: Policy,
     game: Deal,
     user_key: PRNGKeyArray,
     policy_key: PRNGKeyArray,
-    policy: Policy,
-    rules: Rules,
+    explore: bool = False,
 ) -> Episode:
-    documents, target = world.documents, game.target
+    """Moves are drawn from the policy if `explore`, and otherwise its likeliest."""
+    nlu, user = world
+    documents, attributes, _ = user.values.shape
+    questions = user.habits.turns - 1
+    target = game.target
     if game.candidates is not None:
-        documents, spread = documents[game.candidates], spread[game.candidates]
-        target = game.candidates[target]
+        documents, target = len(game.candidates), game.candidates[target]
 
-    def turn(state: Any, keys: Any) -> tuple[Any, Any]:
-        belief, memory = state
-        asks = ~tracker.is_sure(belief, rules.threshold)
-        attribute = policy(spread, belief, keys[0])
-        log_probability = jax.nn.log_softmax(ask_logits(spread, belief))[attribute]
-        utterance, memory = user.answer(memory, attribute, keys[1])
-        meaning = jax.tree.map(lambda table: table[utterance], world.meanings)
-        updated = tracker.update(belief, meaning, documents)
+    def turn(state: Any, inputs: Any) -> tuple[Any, Episode]:
+        belief, memory, playing = state
+        left, policy_key, user_key = inputs
+        logits = policy.logits(belief, game.candidates, left, policy_key)
+        move = jax.random.categorical(policy_key, logits) if explore else logits.argmax()
+        log_probability = jnp.where(playing, jax.nn.log_softmax(logits)[move], 0)
+        asks, attribute = playing & (move < attributes), jnp.minimum(move, attributes - 1)
+        utterance, memory = user.answer(memory, attribute, user_key)
+        evidence = nlu.hear(utterance, attribute, belief, game.candidates)
+        updated = tracker.update(belief, attribute, evidence)
         belief = jax.tree.map(lambda new, old: jnp.where(asks, new, old), updated, belief)
-        return (belief, memory), (asks, attribute, utterance, log_probability)
+        scores = belief.log_documents
+        return (belief, memory, asks), Episode(
+            *(asks, attribute, utterance, log_probability, _rank(scores, game.target)),
+            *(jnp.exp(scores[game.target]), jnp.exp(scores.max()), tracker.entropy(belief)),
+        )
 
-    questions = rules.max_turns - 1
     user_keys = jax.random.split(user_key, questions + 1)
-    memory = user.remember(world.values[target], rules.forget, user_keys[0])
-    start = tracker.initial_belief(*spread.shape), memory
-    keys = jax.random.split(policy_key, questions), user_keys[1:]
-    (belief, _), (asked, attribute, utterance, log_probability) = jax.lax.scan(turn, start, keys)
-    rank = _rank(belief.log_documents, game.target)
-    return Episode(asked, attribute, utterance, log_probability, belief, rank)
+    start = tracker.initial_belief(documents, attributes), user.remember(target, user_keys[0]), True
+    inputs = jnp.arange(questions, 0, -1), jax.random.split(policy_key, questions), user_keys[1:]
+    return jax.lax.scan(turn, start, inputs)[1]
 
 
 def _rank(scores: Array, place: Array) -> Array:

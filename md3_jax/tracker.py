@@ -1,35 +1,57 @@
 """DaST: document-aware state tracking (equations 13 to 15)."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeAlias
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
-from md3_jax.nlu import Meaning, turn_belief
+Candidates: TypeAlias = Int[Array, "candidates"] | None
+"""Document numbers, or None for the whole catalogue."""
 
 
 class Belief(NamedTuple):
-    log_documents: Float[Array, "documents"]
+    log_documents: Float[Array, "candidates"]
     """log p"""
     attributes: Float[Array, "attributes"]
     """π: how far each attribute is used up."""
+    asked: Float[Array, "attributes"]
+    """How often each has been asked."""
+
+
+class Evidence(NamedTuple):
+    """The turn-level beliefs."""
+
+    log_documents: Float[Array, "candidates"]
+    """Up to a constant."""
+    attributes: Float[Array, "attributes"]
+
+
+class Nlu(Protocol):
+    """A pytree that knows a catalogue and some numbered utterances."""
+
+    def hear(
+        self, utterance: Array, attribute: Array, belief: Belief, candidates: Candidates
+    ) -> Evidence: ...
+
+
+def among(table: Array, candidates: Candidates) -> Array:
+    return table if candidates is None else table[candidates]
 
 
 def initial_belief(documents: int, attributes: int) -> Belief:
-    return Belief(jax.nn.log_softmax(jnp.zeros(documents)), jnp.zeros(attributes))
+    unused = jnp.zeros(attributes)
+    return Belief(jax.nn.log_softmax(jnp.zeros(documents)), unused, unused)
 
 
-def update(
-    belief: Belief, meaning: Meaning, documents: Float[Array, "documents attributes q"]
-) -> Belief:
-    """Equations 14 and 15. As in the authors' code, any attribute that was asked is marked."""
+def update(belief: Belief, attribute: Array, evidence: Evidence) -> Belief:
+    """Equations 14 and 15."""
     return Belief(
-        jax.nn.log_softmax(belief.log_documents + turn_belief(meaning, documents)),
-        jnp.minimum(belief.attributes + jax.nn.softmax(meaning.attribute_logits), 1),
+        jax.nn.log_softmax(belief.log_documents + evidence.log_documents),
+        jnp.minimum(belief.attributes + evidence.attributes, 1),
+        belief.asked + jax.nn.one_hot(attribute, len(belief.asked)),
     )
 
 
-def is_sure(belief: Belief, threshold: float) -> Array:
-    # The margin keeps rounding from turning an exact tie of two into a guess.
-    return jnp.exp(belief.log_documents.max()) > threshold + 1e-6
+def entropy(belief: Belief) -> Array:
+    return -jnp.exp(belief.log_documents) @ belief.log_documents

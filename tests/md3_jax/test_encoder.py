@@ -2,12 +2,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-
 from md3_jax.encoder import AaDR
-from md3_jax.layers import BiGRU
 from md3_jax.nlu import DaLU
-from md3_jax.settings import Sizes
 from md3_jax.vocabulary import Text, pad_texts
+
+from md3_jax.layers import BiGRU
+from md3_jax.settings import Sizes
 
 KEY = jax.random.key(0)
 TEXTS = [Text([3, 1, 4, 1, 5], [0, 0, 1, 1, 1]), Text([9, 2], [0, 0]), Text([], [])]

@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from md3_jax.nlu import Meaning
 
 from md3_jax import nlg, policy, reward, user
-from md3_jax.nlu import Meaning
 from md3_jax.rollout import Deal, World, deal, play
 from md3_jax.settings import Rules
 from md3_jax.values import NO_VALUE, ValueTable

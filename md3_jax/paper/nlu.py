@@ -3,13 +3,16 @@
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
+from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from dialogue_core.dropout import dropout
 from md3_jax.layers import AttentionScores, BiGRU, WithSkip, masked_softmax
+from md3_jax.paper.vocabulary import PADDING, Text
 from md3_jax.settings import Sizes
-from md3_jax.vocabulary import PADDING, Text
+from md3_jax.tracker import Belief, Candidates, Evidence, among
 
 _SHARPNESS = 15.0  # the first logit of a perfect match
 
@@ -65,3 +68,38 @@ def turn_belief(
     """
     beta = nn.softmax(meaning.attribute_logits) * nn.sigmoid(-meaning.unknown_logit)
     return nn.log_softmax(documents @ meaning.query @ beta)
+
+
+def _evidence(meaning: Meaning, documents: Float[Array, "documents attributes q"]) -> Evidence:
+    """As in the authors' code, any attribute that was asked is marked, not only an unknown one."""
+    return Evidence(turn_belief(meaning, documents), nn.softmax(meaning.attribute_logits))
+
+
+class FrozenNlu(struct.PyTreeNode):
+    """DaLU that has read each utterance once."""
+
+    q: Float[Array, "documents attributes q"]
+    meanings: Meaning
+
+    def hear(
+        self, utterance: Array, attribute: Array, belief: Belief, candidates: Candidates
+    ) -> Evidence:
+        meaning = jax.tree.map(lambda table: table[utterance], self.meanings)
+        return _evidence(meaning, among(self.q, candidates))
+
+
+class LearningNlu(struct.PyTreeNode):
+    """DaLU that reads in every turn, so that the policy's gradient reaches it."""
+
+    module: DaLU = struct.field(pytree_node=False)
+    params: Any
+    embeddings: Array
+    q: Float[Array, "documents attributes q"]
+    utterances: Text
+
+    def hear(
+        self, utterance: Array, attribute: Array, belief: Belief, candidates: Candidates
+    ) -> Evidence:
+        text = jax.tree.map(lambda table: table[utterance][None], self.utterances)
+        meanings = self.module.apply({"params": self.params}, self.embeddings, text)
+        return _evidence(jax.tree.map(lambda batch: batch[0], meanings), among(self.q, candidates))

@@ -16,10 +16,10 @@ from jaxtyping import Array, PRNGKeyArray
 from dialogue_core.batching import bucket, stack
 from dialogue_core.errors import UserError
 from dialogue_core.trainable import Params, Term, Terms, Trainable
-from md3_jax.agent import Agent
 from md3_jax.catalogue import Document
+from md3_jax.paper.agent import PaperAgent
+from md3_jax.paper.vocabulary import Text, pad_texts, tokenize_documents
 from md3_jax.values import ValueTable
-from md3_jax.vocabulary import Text, pad_texts, tokenize_documents
 
 _PAIRS_PER_ROW = 32
 _SHARPNESS = 12.0  # the logit of a cosine of 1
@@ -27,16 +27,18 @@ _SHARPNESS = 12.0  # the logit of a cosine of 1
 _WHOLE_TEXTS = 0.6
 
 
-def encoder_part(agent: Agent, documents: Sequence[Document], rows: int, seed: int) -> Trainable:
-    table = ValueTable([document.kb for document in documents], agent.attributes)
-    holders = _holders_of_shared_values(documents, agent.attributes)
+def encoder_part(
+    agent: PaperAgent, documents: Sequence[Document], rows: int, seed: int
+) -> Trainable:
+    table = ValueTable([document.kb for document in documents], agent.schema.attributes)
+    holders = _holders_of_shared_values(documents, agent.schema.attributes)
     tokenized = tokenize_documents(agent.tokenizer, [d.text for d in documents], agent.sizes)
     length = np.quantile([len(text.tokens) for text in tokenized], _WHOLE_TEXTS)
     texts = pad_texts(tokenized, bucket(int(length)))
     # Attributes with many values take the most learning; the others get pairs by chance anyway.
     attribute_shares = np.sqrt([len(values) for values in holders])
     attribute_shares /= attribute_shares.sum()
-    names = tuple(f"contrast/{attribute}" for attribute in agent.attributes)
+    names = tuple(f"contrast/{attribute}" for attribute in agent.schema.attributes)
 
     def row(rng: np.random.Generator) -> dict[str, Any]:
         pairs = []
@@ -89,5 +91,5 @@ def _holders_of_shared_values(
                 by_value[value].append(number)
         holders.append([np.array(numbers) for numbers in by_value.values() if len(numbers) > 1])
     if not any(holders):
-        raise UserError('no two training documents share a value in "kb", so there are no pairs')
+        raise UserError("no two training documents spell out the same value, so there are no pairs")
     return holders

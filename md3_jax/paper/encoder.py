@@ -8,8 +8,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from dialogue_core.dropout import dropout, split
 from md3_jax.layers import AttentionScores, BiGRU, WithSkip, masked_softmax
+from md3_jax.paper.vocabulary import Text
 from md3_jax.settings import Sizes
-from md3_jax.vocabulary import Text
 
 
 class AaHAN(nn.Module):
@@ -27,24 +27,26 @@ class AaHAN(nn.Module):
         states = BiGRU(self.sizes.hidden, self.dtype, name="word_gru")(
             dropout(words, self.sizes.dropout, key), text.sentence
         )
+        heads = self.attributes if self.sizes.encoder == "aahan" else 1
         # Letters: document, attribute, sentence, token, width.
         member = text.sentence[:, None, :] == jnp.arange(self.sizes.sentences)[:, None]
-        scores = AttentionScores(self.attributes, self.dtype, name="word_attention")(states)
+        scores = AttentionScores(heads, self.dtype, name="word_attention")(states)
         word_weights = masked_softmax(scores.swapaxes(1, 2)[:, :, None], member[:, None])
         sentences = jnp.einsum("dast,dtw->dasw", word_weights.astype(self.dtype), states)
 
         present = member.any(-1)
         states = BiGRU(self.sizes.hidden, self.dtype, name="sentence_gru")(
-            sentences.reshape(-1, *sentences.shape[2:]), present.repeat(self.attributes, 0)
+            sentences.reshape(-1, *sentences.shape[2:]), present.repeat(heads, 0)
         ).reshape(sentences.shape)
-        scores = AttentionScores(self.attributes, self.dtype, name="sentence_attention")(states)
+        scores = AttentionScores(heads, self.dtype, name="sentence_attention")(states)
         sentence_weights = masked_softmax(jnp.einsum("dasa->das", scores), present[:, None])
 
         weights = jnp.einsum("das,dast->dat", sentence_weights, word_weights)
-        return WithSkip(name="skip")(
+        h = WithSkip(name="skip")(
             jnp.einsum("das,dasw->daw", sentence_weights, states),
             jnp.einsum("dat,dtw->daw", weights.astype(self.dtype), words),
         )
+        return h.repeat(self.attributes // heads, 1)
 
 
 class AaDR(nn.Module):

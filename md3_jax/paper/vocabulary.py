@@ -1,10 +1,11 @@
 """Text as token ids, and the frozen embedding of each token."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from dialogue_core import hub, model_folder
 from dialogue_core.batching import pad_sequences
@@ -13,6 +14,7 @@ from dialogue_core.sentences import split_sentences
 from md3_jax.settings import Sizes
 
 PADDING = -1
+_GLOVE_WORDS = 400_000  # the files list the commonest first
 
 
 class Text(NamedTuple):
@@ -22,7 +24,10 @@ class Text(NamedTuple):
 
 
 def load_embeddings(model: str, width: int) -> tuple[Tokenizer, np.ndarray]:
-    """The tokenizer and whitened word embeddings of a BERT-like model."""
+    """The tokenizer and whitened word embeddings of a BERT-like model or a GloVe text file."""
+    if Path(model).is_file():
+        tokenizer, table = _read_glove(Path(model))
+        return tokenizer, _whiten(table, width)
     tokenizer = Tokenizer.from_file(str(hub.fetch(model, "tokenizer.json")))
     tokenizer.no_padding()
     tokenizer.no_truncation()
@@ -31,6 +36,30 @@ def load_embeddings(model: str, width: int) -> tuple[Tokenizer, np.ndarray]:
     if not tables:
         raise UserError(f"{model} has no word_embeddings table; give a BERT-like model")
     return tokenizer, _whiten(tables[0].astype(np.float32), width)
+
+
+def _read_glove(path: Path) -> tuple[Tokenizer, np.ndarray]:
+    """A word and its numbers on each line. The file is streamed, as it can hold gigabytes."""
+    vectors: dict[str, np.ndarray] = {}
+    width = None
+    with path.open("rb") as lines:
+        for number, line in enumerate(filter(bytes.strip, lines), 1):
+            width = width or len(line.split()) - 1
+            try:
+                word, *numbers = line.decode("utf-8-sig").rstrip().rsplit(" ", width)
+                vector = np.array(numbers, np.float32).reshape(width or -2)
+            except ValueError as error:
+                raise UserError(f"{path}, line {number}: not a word and its vector") from error
+            vectors.setdefault(word.lower(), vector)
+            if len(vectors) == _GLOVE_WORDS:
+                break
+    if len(vectors) < 2:
+        raise UserError(f"{path}: holds no word vectors")
+    vectors["[UNK]"] = np.ones(width or 0, np.float32)
+    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(vectors)}, "[UNK]"))
+    tokenizer.normalizer = normalizers.Lowercase()
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    return tokenizer, np.stack(list(vectors.values()))
 
 
 def _whiten(table: np.ndarray, width: int) -> np.ndarray:

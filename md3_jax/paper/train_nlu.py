@@ -11,30 +11,33 @@ from jaxtyping import Array, PRNGKeyArray
 
 from dialogue_core.batching import stack
 from dialogue_core.trainable import Params, Term, Terms, Trainable
-from md3_jax.agent import Agent
 from md3_jax.catalogue import Document
 from md3_jax.dialogues import Dialogue
-from md3_jax.nlu import turn_belief
+from md3_jax.paper.agent import PaperAgent
+from md3_jax.paper.nlu import turn_belief
+from md3_jax.paper.vocabulary import Text, pad_texts, tokenize_exchanges
 from md3_jax.values import ValueTable
-from md3_jax.vocabulary import Text, pad_texts, tokenize_exchanges
 
 _TURNS_PER_ROW = 128  # their targets are each other's candidates
+_UNLISTED = -2  # a value that no document has
 
 
 def nlu_part(
-    agent: Agent,
+    agent: PaperAgent,
     documents: Sequence[Document],
     q: Array,
     dialogues: Sequence[Dialogue],
     rows: int,
     seed: int,
 ) -> Trainable:
-    table = ValueTable([document.kb_full for document in documents], agent.attributes)
+    table = ValueTable([document.kb_full for document in documents], agent.schema.attributes)
     turns = [turn for dialogue in dialogues for turn in dialogue.turns]
     targets = np.array([d.target for d in dialogues for _ in d.turns], np.int32)
-    attributes = np.array([agent.attributes.index(turn.attribute) for turn in turns], np.int32)
+    attributes = np.array(
+        [agent.schema.attributes.index(turn.attribute) for turn in turns], np.int32
+    )
     unknown = np.array([turn.value is None for turn in turns])
-    values = np.array([table.numbers.get((t.attribute, t.value or ""), 0) for t in turns])
+    values = np.array([table.numbers.get((t.attribute, t.value or ""), _UNLISTED) for t in turns])
     exchanges = [(turn.question, turn.answer) for turn in turns]
     tokenized = tokenize_exchanges(agent.tokenizer, exchanges, agent.sizes)
     texts = pad_texts(tokenized, max(len(text.tokens) for text in tokenized))

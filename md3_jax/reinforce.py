@@ -1,0 +1,76 @@
+"""REINFORCE, for either agent's policy.
+
+A row is one game in each setting, played several times. The other plays' returns are each play's
+baseline.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from dialogue_core.trainable import Params, Term, Terms, Trainable
+from md3_jax.policy import Policy
+from md3_jax.reward import returns, total_reward
+from md3_jax.rollout import Deal, World, deal, play
+from md3_jax.settings import Reward
+
+_EPISODES_PER_STEP = 256
+_PLAYS_PER_GAME = 8
+
+
+class Setting(NamedTuple):
+    world: int
+    """Its place among the worlds."""
+    candidates: int
+
+
+def reinforce_part(
+    init: Callable[[PRNGKeyArray], Params],
+    set_up: Callable[[Params, Any], tuple[Policy, Sequence[World]]],
+    frozen: Any,
+    documents: int,
+    settings: Sequence[Setting],
+    reward: Reward,
+    seed: int,
+) -> Trainable:
+    """`set_up` makes the policy and the worlds from the weights and `frozen`."""
+    rows = _EPISODES_PER_STEP // _PLAYS_PER_GAME // len(settings)
+
+    def batch(step: int) -> list[Deal]:
+        rng = np.random.default_rng([seed, step])
+        return [deal(rng, documents, min(s.candidates, documents), rows) for s in settings]
+
+    def loss(params: Params, frozen: Any, games: list[Deal], key: PRNGKeyArray) -> Terms:
+        policy, worlds = set_up(params, frozen)
+        keys = jax.random.split(key, len(games))
+        terms = [
+            _terms(worlds[setting.world], policy, game, key, reward)
+            for setting, game, key in zip(settings, games, keys, strict=True)
+        ]
+        return jax.tree.map(lambda *values: sum(values), *terms)
+
+    return Trainable(init, loss, batch, "episodes", ("reinforce",), frozen)
+
+
+def _terms(world: World, policy: Policy, game: Deal, key: PRNGKeyArray, reward: Reward) -> Terms:
+    keys = jax.random.split(key, 1 + _PLAYS_PER_GAME)
+    episodes = jax.vmap(lambda own: play(world, policy, game, keys[0], own, explore=True))(keys[1:])
+    earned = jax.vmap(returns, (0, None))(episodes, reward)
+    moved = jnp.pad(episodes.asked[:, :-1], ((0, 0), (1, 0)), constant_values=True)
+    if reward.last_question_free:  # then the guess is no choice, and has no return of its own
+        moved = episodes.asked
+    others = moved.sum(0) - 1
+    baseline = (earned.sum(0) - earned) / jnp.maximum(others, 1)
+    advantage = jnp.where(moved & (others > 0), earned - baseline, 0)
+    totals = {
+        "reinforce": -(advantage * episodes.log_probability),
+        "reward": jax.vmap(total_reward, (0, None))(episodes, reward),
+        "s1": episodes.rank[:, -1] == 1,
+        "turns": episodes.asked.sum(-1) + 1,
+    }
+    terms = {name: Term(values.sum(), _PLAYS_PER_GAME) for name, values in totals.items()}
+    return terms | {"episodes": Term(None, _PLAYS_PER_GAME)}
