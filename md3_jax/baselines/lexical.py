@@ -10,7 +10,7 @@ from flax import struct
 from jaxtyping import Array
 
 from md3_jax import nlg
-from md3_jax.grounded.small_talk import FILLERS
+from md3_jax.grounded.small_talk import FILLERS, without_idioms
 from md3_jax.matches import Matches
 from md3_jax.schema import Schema
 from md3_jax.tracker import Belief, Candidates, Evidence
@@ -43,7 +43,11 @@ def bm25_nlu(texts: Sequence[str], exchanges: Sequence[Exchange], schema: Schema
     skipped = FILLERS | {word for name in schema.attributes for word in words(nlg.label(name))}
     numbers = index.vocab_dict
     terms = [
-        [numbers[word] for word in words(answer) if word in numbers and word not in skipped]
+        [
+            numbers[word]
+            for word in words(without_idioms(answer))
+            if word in numbers and word not in skipped
+        ]
         for _, answer in exchanges
     ]
     return LexicalNlu(Matches.of(terms, rows), is_overlap=False)

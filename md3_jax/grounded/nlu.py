@@ -91,7 +91,7 @@ class GroundedNlu(struct.PyTreeNode):
     matches: Matches
     outcomes: Int[Array, "utterances"]
     log_outcomes: Float[Array, "2 outcomes attributes documents"]
-    """Their likelihood for a document that matches no key: at a first question, and at later ones."""
+    """Their likelihood for a document that matches no key: when first asked, and later."""
 
     def hear(
         self, utterance: Array, attribute: Array, belief: Belief, candidates: Candidates

@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from md3_jax import nlg
 from md3_jax.grounded.index import Index
-from md3_jax.grounded.small_talk import FILLERS, LINKS, NEGATIONS, doesnt_know
+from md3_jax.grounded.small_talk import (
+    DESCRIBING,
+    FILLERS,
+    LINKS,
+    NEGATIONS,
+    sounds_unsure,
+    without_idioms,
+)
 from md3_jax.grounded.years import years_meant
 from md3_jax.schema import Schema
 from md3_jax.user import UNASKED, Exchange
@@ -72,47 +79,47 @@ class Parser:
         self._stems = {word[:4]: (word, attribute) for word, attribute in self._labels.items()}
 
     def parse(self, exchange: Exchange) -> Parse:
-        clauses = list(_clauses(exchange.answer))
+        """Words that may be plain English count only if the answer holds nothing better."""
+        clauses = list(_clauses(without_idioms(exchange.answer)))
         kind = None if exchange.attribute == UNASKED else self._schema.kinds[exchange.attribute]
-        parse = self._parse(clauses, kind, ordinary_too=False)
+        parse = self._parse(clauses, kind, plain_too=False)
         if parse.claims or parse.has_strange_value:
             return parse
-        if doesnt_know(" ".join(word.text for clause in clauses for word in clause)):
-            return Parse((), (), False)
-        return self._parse(clauses, kind, ordinary_too=True)
+        sure = [clause for clause in clauses if not sounds_unsure({word.text for word in clause})]
+        lenient = self._parse(sure, kind, plain_too=True)
+        return lenient if lenient.claims or len(sure) == len(clauses) else parse
 
-    def _parse(self, clauses: list[list[_Word]], kind: str | None, ordinary_too: bool) -> Parse:
+    def _parse(self, clauses: list[list[_Word]], kind: str | None, plain_too: bool) -> Parse:
         claims: dict[Claim, None] = {}
         other_words: dict[str, None] = {}
         strange = False
-        alone = sum(map(len, clauses)) == 1
         for clause in clauses:
             spans, end = [], len(clause)
+            describing = next((n for n, w in enumerate(clause) if w.text in DESCRIBING), end)
+            alone = plain_too and len(clauses) == len(clause) == 1
             while end:
                 word = clause[end - 1]
-                size, keys = self._ending_at(
-                    clause[max(0, end - 4) : end], kind, ordinary_too, alone
-                )
+                size, keys = self._ending_at(clause[max(0, end - 4) : end], kind, plain_too, alone)
                 if keys:
                     spans.append((end - size, end, keys))
-                elif self._is_content(word):
-                    if self._index.is_known(word.text):
-                        other_words[word.text] = None
-                    else:
-                        strange |= word.capital or alone or size > 1 or word.text.isdigit()
+                elif not self._is_content(word):
+                    pass
+                elif not self._index.is_known(word.text):
+                    strange |= word.capital or alone or size > 1 or word.text.isdigit()
+                elif word.capital or end > describing or (plain_too and len(clause) <= 2):
+                    other_words[word.text] = None
                 end -= size
             claims |= dict.fromkeys(self._claims(clause, spans[::-1]))
         return Parse(tuple(claims)[:_MOST_CLAIMS], tuple(other_words)[:_MOST_CLAIMS], strange)
 
     def _ending_at(
-        self, recent: list[_Word], kind: str | None, ordinary_too: bool, alone: bool
+        self, recent: list[_Word], kind: str | None, plain_too: bool, alone: bool
     ) -> tuple[int, Keys]:
         """How many of the last words belong together, and the keys that they may mean."""
         index, last = self._index, recent[-1]
-        spelled = [
-            (word.text,) if word.text in FILLERS else index.spellings(word.text)
-            for word in recent[-3:]
-        ]
+        if not (alone or any(map(self._is_content, recent[-2:]))):
+            return 1, ()
+        spelled = [(w.text,) if w.text in FILLERS else index.spellings(w.text) for w in recent[-3:]]
 
         def keys(fit: Fit, *places: int) -> Keys:
             if len(spelled) < -places[0]:
@@ -121,27 +128,27 @@ class Parser:
             return tuple((key, fit) for key in joined if key in index.numbers)
 
         backed_off = keys(Fit.LAST_WORD, -1)
-        if any(map(self._is_content, recent[-2:])):
-            if three := keys(Fit.WHOLE, -3, -2, -1):
-                return 3, three + keys(Fit.SHORTER, -2, -1) + keys(Fit.SHORTER, -3, -1) + backed_off
-            if two := keys(Fit.WHOLE, -2, -1):
-                return 2 + (len(recent) > 2 and self._is_first_name(recent[-3])), two + backed_off
-            if len(recent) > 2 and self._is_first_name(recent[-2]):
-                if without_middle := keys(Fit.WHOLE, -3, -1):
-                    return 3, without_middle + backed_off
+        starts = list(map(self._is_content, recent))
+        if (three := keys(Fit.WHOLE, -3, -2, -1)) and starts[-3]:
+            return 3, three + keys(Fit.SHORTER, -2, -1) + keys(Fit.SHORTER, -3, -1) + backed_off
+        if (two := keys(Fit.WHOLE, -2, -1)) and (starts[-2] or self._is_name(two)):
+            return 2 + (len(recent) > 2 and self._is_first_name(recent[-3])), two + backed_off
+        follows_name = len(recent) > 1 and self._is_first_name(recent[-2])
+        if follows_name and (without_middle := keys(Fit.WHOLE, -3, -1)):
+            return 3, without_middle + backed_off
         if figure := self._figure([word.text for word in recent], kind):
             return figure
-        if not (self._is_content(last) or (alone and ordinary_too)):
+        if not (self._is_content(last) or alone):
             return 1, ()
-        if len(recent) > 1 and self._is_first_name(recent[-2]) and not index.is_ordinary(last.text):
-            return 2, backed_off
-        plain_use = index.is_ordinary(last.text) and not (last.capital or ordinary_too)
-        if plain_use or (spelled[-1] != (last.text,) and len(last.text) < 4 and not last.capital):
-            return 1, ()
-        earlier = tuple(
-            (f"^{w}", Fit.EARLIER_WORD) for w in spelled[-1] if f"^{w}" in index.numbers
+        is_plain = not last.capital and (
+            index.is_ordinary(last.text) or (len(last.text) < 7 and not index.is_known(last.text))
         )
-        return 1, keys(Fit.ONE_WORD, -1) + earlier
+        if follows_name and not (is_plain and index.is_known(last.text)):
+            return 2, backed_off
+        if is_plain and not plain_too:
+            return 1, ()
+        earlier = [f"^{word}" for word in spelled[-1] if f"^{word}" in index.numbers]
+        return 1, keys(Fit.ONE_WORD, -1) + tuple((key, Fit.EARLIER_WORD) for key in earlier)
 
     def _figure(self, recent: list[str], kind: str | None) -> tuple[int, Keys] | None:
         if years := years_meant(recent, asked_for_year=kind == "year"):
@@ -203,13 +210,20 @@ class Parser:
             return word.text not in ("im", "id", "ive", "ill")
         return word.text not in FILLERS and self._named_by(word.text) is None
 
+    def _is_name(self, keys: Keys) -> bool:
+        """Whether a pair that starts with a filler is a value, as "will smith" is."""
+        return any(
+            self._index.mass(key) > 0.01 * self._index.mass(key.split()[1]) + 2e-5
+            for key, _ in keys
+        )
+
     def _is_first_name(self, word: _Word) -> bool:
         index = self._index
-        if not word.text.isalpha() or not (self._is_content(word) or word.capital):
+        if not word.text.isalpha() or word.text in LINKS:
             return False
         if not index.is_known(word.text):
             return word.capital
-        is_plain = index.is_ordinary(word.text) and not word.capital
+        is_plain = not word.capital and (index.is_ordinary(word.text) or word.text in FILLERS)
         return index.mass(f"^{word.text}") > index.mass(word.text) and not is_plain
 
 

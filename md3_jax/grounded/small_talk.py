@@ -1,4 +1,4 @@
-"""English words that frame an answer and are no part of it. Apostrophes are already dropped."""
+"""English that frames an answer and is no part of it. Apostrophes are already dropped."""
 
 import re
 
@@ -12,33 +12,47 @@ LINKS = _set(
     "a an and any anyone be been believe by even ever from had has have in is it its made of one "
     "or really that the think was were with"
 )
-FILLERS = (
-    NEGATIONS
-    | LINKS
-    | _set(
-        "about actually after again ago ah all almost also although am answer anything anyway are "
-        "around as at back because before bet best better bit both can cannot cant certain certainly "
-        "circa come correct correctly could couldnt course definitely did do does doubt early easy "
-        "either er fairly far feel feeling for get go going gonna good got gotta guess guessing gut "
-        "ha haha havent he her here him his hm hmm hmmm honest honestly how however i id idea if "
-        "iirc ill im into ive just kind kinda know late let lets like likely lol look looks may maybe me "
-        "memory mid might mind mistaken more most much must my name need no none nope nothing now oh "
-        "ok okay on only other our out over perhaps please positive possibly pretty probably put "
-        "question quite quote rather recall reckon remember right roughly said say saying see seem "
-        "seems serves she should so some somebody someone something sometime somewhere sorry sort "
-        "sounds still suppose sure surely tbh tell than thanks their them then there these they thing "
-        "this those though thought time to too top try uh um unless up us very wait wanna want "
-        "way we well what when where which who whoever why will wont would wouldnt wrong yeah yep yes "
-        "you your yup"
-    )
+DESCRIBING = _set("about with set features featuring involves involving has had there theres")
+"""After one of these, any word may be from the document."""
+_DOESNT_KNOW = _set(
+    "beats blank blanked blanking cannot cant clue clueless couldnt dunno escapes faintest foggiest "
+    "forget forgot forgotten havent idk knows no none nope nothing pass skip slipped sorry stumped "
+    "uncertain unknown unsure wish wouldnt"
 )
-_DOESNT_KNOW = re.compile(
-    r"\b(no|not|never|dont|didnt|doesnt|cant|cannot|couldnt|wouldnt|havent|wish|nothing|none"
-    r"|dunno|idk|unsure|unknown|uncertain|clueless|stumped|forg[eo]t\w*|blank\w*|skip|pass|next"
-    r"|beats|escapes|slip\w+|lost|gone|search me|got me|who knows|as good as|sorry|n a)\b"
+_CHATTER = _set(
+    """
+    absolutely actually afraid after again ago ah all almost also although am another answer
+    anything anyway are around as ask at back because before being best bet better bit both brain
+    came can certain certainly check checked circa clearly come comes confident correct correctly
+    could course definitely did do does doubt down early easy either else er exactly fact fairly
+    far feel feeling for get give go going gonna good gosh got gotta guess guessing gut ha haha he
+    head heard help her here him his hm hmm hmmm honest honestly how however hunch i id idea if
+    iirc ill im into ive just kind kinda knew know last late lean leaning let lets like likely lol
+    look looked looks may maybe me meh memory mid might mind mine mistaken more most much must my
+    name need next now obviously off oh ok okay on once only oof other our out over perhaps please
+    positive possibly pretty probably put question quite quote rather read recall reckon remember
+    right roughly said say saying says see seem seems serves she should so some somebody someone
+    something sometime somewhere sort sounds still suppose sure surely swear take tbh tell than
+    thanks their them then these they thing things this those though thought time to told too top
+    totally try ugh uh um umm unless up us very wait wanna want way we well what when where which
+    while who whoever why will wont would wrong yeah yep yes you youd your youre youve yup
+    """
+)
+FILLERS = NEGATIONS | LINKS | DESCRIBING | _DOESNT_KNOW | _CHATTER
+
+# Their words could be taken for values.
+_IDIOM = re.compile(
+    r"\b(mystery to me|tip of my tongue|ring(s|ing)? (a|any|no) bells?|rack(ing)? my brains?"
+    r"|(shot|stab) in the dark|in the dark|greek to me|search me|hands down|my money|long shot"
+    r"|(a )?long (time|while)|life of me|at a loss|no clue|(god|lord|heaven|goodness) (only )?knows"
+    r"|(wild|educated|rough) guess|hard to say|fat chance|n/a)\b",
+    re.IGNORECASE,
 )
 
 
-def doesnt_know(words: str) -> bool:
-    """For an answer in which no value was found."""
-    return _DOESNT_KNOW.search(words) is not None
+def without_idioms(answer: str) -> str:
+    return _IDIOM.sub(",", answer)
+
+
+def sounds_unsure(words: set[str]) -> bool:
+    return not words.isdisjoint(_DOESNT_KNOW | NEGATIONS)

@@ -22,8 +22,8 @@ from md3_jax.words import is_word, is_year
 LONGEST_VALUE = 3  # words that are matched, counted from a value's end
 _SHAPES = 12
 _WIDTH = 64
-_DROPOUT = 0.2
-_WORD_DROPOUT = 0.15
+_DROPOUT = 0.3
+_WORD_DROPOUT = 0.2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Lexicon:
     words: tuple[str, ...]
     """Those with an embedding. All others share number 0."""
     implied: tuple[tuple[int, str], ...]
-    """(attribute, value) pairs that texts often imply and don't spell out, as Asia by "Japanese"."""
+    """(attribute, value) pairs that texts often only imply, as "Japanese" does Asia."""
 
     @functools.cached_property
     def _numbers(self) -> dict[str, int]:

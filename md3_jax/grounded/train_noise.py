@@ -58,7 +58,7 @@ def noise_part(
         return {name: table[taken] for name, table in rows.items()}
 
     def loss(params: Params, frozen: Any, row: Any, key: PRNGKeyArray | None) -> Terms:
-        """The target's share of the whole catalogue's likelihood, which is linear in the weights."""
+        """The target's share of the catalogue's likelihood, which needs only the means."""
         outlook = jax.tree.map(lambda table: table[row["target"]], frozen[0])
         a = row["attribute"]
         fits, wrong, floor = (table[a] for table in Noise.of(params))

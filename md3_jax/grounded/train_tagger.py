@@ -18,7 +18,7 @@ from md3_jax.schema import Schema
 from md3_jax.words import tokens, words
 
 DOCUMENTS_PER_STEP = 32
-_MOST_WORDS = 8000
+_MOST_WORDS = 3000
 _MOST_IMPLIED = 192
 _FEWEST_DOCUMENTS = 3
 _VALUES = 8  # of an attribute, per document
