@@ -1,16 +1,19 @@
-"""Reads a user's conversations: JSON Lines of `{turns, knowledge, split}`."""
+"""Reads a user's conversations: JSON Lines of `{turns or messages, knowledge, split}`."""
 
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from dialogue_core.errors import UserError
-from dialogue_core.files import expect_texts, field, located, read_records
+from dialogue_core.files import expect, expect_texts, field, located, read_records
 from dialogue_core.sentences import split_sentences
 from pdnrg_jax.annotation import BareConversation, BareTurn, alternate
 
 _HELD_OUT = 0.05  # for each of valid and test
+_NOT_SPEAKERS = ("system", "developer", "tool", "function")
 
 
 class OwnConversations:
@@ -19,7 +22,10 @@ class OwnConversations:
         self._by_split: dict[str, list[BareConversation]] = {}
         for number, (place, record) in enumerate(read_records(path), 1):
             with located(place):
-                texts = expect_texts(field(record, "turns", list), '"turns"')
+                record = {
+                    k.strip().lower(): v for k, v in expect(record, dict, "the record").items()
+                }
+                turns = list(_turns(record))
                 knowledge = expect_texts(field(record, "knowledge", list, []), '"knowledge"')
                 split = field(record, "split", str, "").strip().lower()
                 if not re.fullmatch(r"\w*", split, re.ASCII) or split == "all":
@@ -29,7 +35,6 @@ class OwnConversations:
             facts = tuple(
                 dict.fromkeys(fact for text in knowledge for fact in split_sentences(text))
             )
-            turns = [BareTurn(" ".join(text.split()), n % 2) for n, text in enumerate(texts)]
             conversation = BareConversation(str(number), turns, (facts, facts), {})
             self._by_split.setdefault(split, []).append(conversation)
         self._share_out(self._by_split.pop("", []))
@@ -61,3 +66,24 @@ class OwnConversations:
         )
         for digest, conversation in zip(digests, unplaced, strict=True):
             self._by_split.setdefault(held_out.get(digest, "train"), []).append(conversation)
+
+
+def _turns(record: dict[str, Any]) -> Iterator[BareTurn]:
+    """A message that is nobody's turn comes as a blank one, which is counted and left out."""
+    if record.get("messages") is None:
+        texts = expect_texts(field(record, "turns", list), '"turns"')
+        yield from (BareTurn(" ".join(text.split()), n % 2) for n, text in enumerate(texts))
+        return
+    speakers: dict[str, int] = {}
+    for message in field(record, "messages", list):
+        role = field(message, "role", str).strip().lower()
+        if role in _NOT_SPEAKERS:
+            yield BareTurn("", 0)
+            continue
+        if speakers.setdefault(role, len(speakers)) > 1:
+            raise UserError(f"a conversation has two speakers, and this has {', '.join(speakers)}")
+        if isinstance(content := message.get("content"), list):
+            text = " ".join(field(part, "text", str, "") for part in content)
+        else:
+            text = field(message, "content", str, "")
+        yield BareTurn(" ".join(text.split()), speakers[role])

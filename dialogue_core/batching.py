@@ -1,10 +1,12 @@
 """Fixed shapes, so that little is compiled twice."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+
+from dialogue_core import spread
 
 
 def bucket(length: int, smallest: int = 16) -> int:
@@ -26,6 +28,17 @@ def stack(rows: Sequence[Any]) -> Any:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
 
 
+class LazyRows(NamedTuple):
+    """Rows that are made on demand, so that a host makes only its own."""
+
+    size: int
+    take: Callable[[np.ndarray], Any]
+
+    @classmethod
+    def of(cls, rows: Any) -> "LazyRows":
+        return cls(row_count(rows), lambda numbers: jax.tree.map(lambda leaf: leaf[numbers], rows))
+
+
 def row_count(rows: Any) -> int:
     return len(jax.tree.leaves(rows)[0])
 
@@ -40,6 +53,15 @@ def take_rows(rows: Any, start: int, size: int) -> tuple[Any, np.ndarray]:
 def batches(rows: Any, size: int) -> Iterator[tuple[Any, np.ndarray]]:
     for start in range(0, row_count(rows), size):
         yield take_rows(rows, start, size)
+
+
+def map_rows(apply: Callable[[Any], Any], rows: Any, size: int) -> Any:
+    """`apply`'s result for every row, as NumPy arrays. Each device takes `size` rows at a time."""
+    devices = spread.CURRENT.get()
+    outputs = [apply(devices.split(batch)) for batch, _ in batches(rows, size * devices.rows)]
+    return jax.tree.map(
+        lambda *parts: np.concatenate(parts)[: row_count(rows)], *devices.gather(outputs)
+    )
 
 
 def by_length(lengths: Sequence[int], size: int) -> Iterator[tuple[np.ndarray, int]]:

@@ -5,11 +5,14 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ruamel.yaml
 
 from dialogue_core.errors import UserError
+
+if TYPE_CHECKING:
+    from etils import epath
 
 _LARGEST_FILE = 2 << 30
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
@@ -67,11 +70,11 @@ def _parse(text: str, path: Path, first_line: int) -> Any:
         raise UserError(f"{path}, line {first_line}: {error}") from error
 
 
-def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
+def write_json(path: "Path | epath.Path", value: Any, indent: int | None = 2) -> None:
     """Writes atomically, so that a killed process leaves the old file or the new one."""
     partial = path.with_name(f"{path.name}.partial")
     partial.write_text(json.dumps(value, indent=indent) + "\n", encoding="utf-8")
-    partial.replace(path)
+    partial.replace(path)  # type: ignore[arg-type]
 
 
 @contextlib.contextmanager

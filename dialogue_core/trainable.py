@@ -28,7 +28,7 @@ class Trainable:
     init: Callable[[PRNGKeyArray], Params]
     loss: RowLoss
     batch: Callable[[int], Any]
-    """The rows of a step, from the seed and the step alone. Every step has the same shapes."""
+    """A step's rows or `LazyRows`, from the seed and the step alone, always in one shape."""
     unit: str
     """The term whose count is the work done, such as "sentences"."""
     objective: tuple[str, ...]
@@ -38,6 +38,12 @@ class Trainable:
     validate: Callable[[Params], dict[str, float]] | None = None
     scale_update: Callable[[Params], Params] = lambda update: update
     """For weights that should learn faster or slower than the rest."""
+    shapes: Callable[[], Params] | None = None
+    """The weights' shapes, where `init` would have to read a large file for them."""
+    counts_flops: bool = False
+    """Its terms count "tokens", and the "flops" of their forward and backward passes."""
+    steps_at_once: int = 1
+    """In one call to the devices. Short steps would otherwise wait for the host."""
 
 
 def sum_terms(

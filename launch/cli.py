@@ -1,15 +1,16 @@
 """The `djax` command."""
 
+import contextlib
+import io
 import pkgutil
 import sys
 from collections.abc import Sequence
 
-import tyro
-
-from dialogue_core.errors import UserError
+from dialogue_core.errors import Stopped, UserError
 from launch import flags
 from launch.md3 import settings as md3
-from launch.settings import PdnrgTraining, PlannerTraining
+from launch.settings import Devices, PdnrgTraining, PlannerTraining
+from launch.sweep import settings as sweep
 
 # Handlers are named and not imported, so that --help and mistakes in flags don't wait for JAX.
 _COMMANDS: dict[str, tuple[type, str]] = {
@@ -29,6 +30,13 @@ _COMMANDS: dict[str, tuple[type, str]] = {
     "md3 eval": (md3.Md3Eval, "launch.md3.evaluate:evaluate_models"),
     "md3 table": (md3.Md3Table, "launch.md3.tables:print_table"),
     "md3 play": (md3.Md3Play, "launch.md3.play:play"),
+    "sweep status": (sweep.SweepStatus, "launch.sweep.status:print_status"),
+    "sweep results": (sweep.SweepResults, "launch.sweep.results:print_results"),
+    "sweep trial": (sweep.SweepTrial, "launch.sweep.execute:run_one_trial"),
+    "sweep": (sweep.SweepRun, "launch.sweep.execute:run_sweep"),
+    "export": (flags.Export, "launch.export.command:export"),
+    "report": (flags.Report, "launch.report.page:write_report"),
+    "fetch": (flags.Fetch, "launch.fetch:fetch"),
 }
 
 
@@ -41,6 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         say(f"djax: {error}")
         return 2
+    except Stopped as stop:
+        print(f"djax: stopped. {stop.message}", file=sys.stderr)
+        return 128 + stop.signal
     except KeyboardInterrupt:
         print(
             "\ndjax: stopped. Repeat a train command to resume from its last checkpoint.",
@@ -49,13 +60,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
+def _run(handler: str, settings: object) -> None:
+    pkgutil.resolve_name("dialogue_core.caches:keep_compiled_programs")()
+    with contextlib.ExitStack() as stack:
+        if isinstance(settings, Devices):
+            from launch import cluster
+
+            cluster.join(settings)
+            if not cluster.is_leader():  # every host has the same results
+                stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        pkgutil.resolve_name(handler)(settings)
+
+
 def _dispatch(arguments: list[str]) -> int:
     for name, (kind, handler) in _COMMANDS.items():
         words = name.split()
         if arguments[: len(words)] == words:
+            import tyro
+
             settings: object = tyro.cli(kind, prog=f"djax {name}", args=arguments[len(words) :])
-            pkgutil.resolve_name("dialogue_core.caches:keep_compiled_programs")()
-            pkgutil.resolve_name(handler)(settings)
+            _run(handler, settings)
             return 0
     asked = not {"-h", "--help"}.isdisjoint(arguments)
     lines = [

@@ -7,7 +7,7 @@ from typing import Literal
 from tyro.conf import OmitArgPrefixes, Positional
 
 from dialogue_core.settings import check_positive
-from launch.settings import CatalogueColumns, PdnrgLayout, Scoring
+from launch.settings import CatalogueColumns, Devices, PdnrgLayout, Scoring
 from pdnrg_jax.settings import DEFAULT_POLICY, Sampling
 
 
@@ -30,6 +30,39 @@ class DataBuild(CatalogueColumns):
     """The TFDS data directory."""
     tagger: Path | None = None
     """A folder from `djax pdnrg train-tagger`, to annotate acts with. Default: the bundled one."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Fetch:
+    """Download models and corpora ahead, for nodes without a network."""
+
+    models: tuple[str, ...] = ()
+    """Hub names. With no flags: the default GPT, embeddings and reader."""
+    data: tuple[str, ...] = ()
+    """Names of public corpora."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Export:
+    """Write a model as a folder that stands alone."""
+
+    model: Positional[Path]
+    """A finished run, a model folder, or a checkpoint."""
+    out: Path
+    """A new folder."""
+    format: Literal["hf", "stablehlo"] = "hf"
+    """stablehlo adds programs that run without this package."""
+    best: bool = False
+    """Take the run's checkpoint with the best validation perplexity."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Report:
+    """Write one HTML page about runs or a sweep."""
+
+    runs: Positional[list[Path]]
+    """Runs, or the folders of sweeps."""
+    out: Path
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -126,7 +159,7 @@ class PdnrgEval(Decoding, Scoring):
     limit: int | None = None
     """Score a fixed random sample of this many turns. Default: all."""
     out: Path | None = None
-    """The folder for the generations. Default: MODEL/generations."""
+    """The folder for the generations. Default: MODEL/evaluations."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -135,11 +168,15 @@ class PdnrgEval(Decoding, Scoring):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PdnrgGenerate(Replying, Decoding):
+class PdnrgGenerate(Replying, Decoding, Devices):
     """Reply to each history in a file."""
 
     input: Path
     """JSON Lines with "history", and "knowledge" or "plan"."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        Devices.__post_init__(self)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -21,20 +21,53 @@ class RecipeDefaults(NamedTuple):
 RECIPES = {"paper": RecipeDefaults(16, 6.25e-5, 0), "fast": RecipeDefaults(24, 1.5e-4, 0.05)}
 
 
+def mesh_sizes(spec: str) -> dict[str, int]:
+    sizes = dict.fromkeys(("data", "fsdp", "tensor"), 1)
+    pairs = [pair.partition("=")[::2] for pair in spec.replace(" ", "").split(",")]
+    is_valid = all(axis in sizes and size.isdecimal() and int(size) for axis, size in pairs)
+    if not is_valid or len(dict(pairs)) < len(pairs):
+        raise UserError(f"--mesh must look like data=4 or data=2,fsdp=2,tensor=2, not {spec!r}")
+    return sizes | {axis: int(size) for axis, size in pairs}
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Hardware:
+class Devices:
+    mesh: str | None = None
+    """Such as data=2,fsdp=2,tensor=2. Default: every device, on the data axis."""
+    coordinator: str | None = None
+    """For several hosts: HOST:PORT of the first, or tpu to ask the TPU VM. Default: from srun or
+    TPU_WORKER_HOSTNAMES."""
+    processes: int | None = None
+    """With --coordinator, how many there are. 1 runs alone, whatever the environment says."""
+    process_id: int | None = None
+    """With --coordinator, this one's number, from 0."""
+
+    def __post_init__(self) -> None:
+        if self.mesh is not None:
+            mesh_sizes(self.mesh)
+        given = self.coordinator, self.processes, self.process_id
+        is_explicit = self.coordinator != "tpu" and self.processes != 1 and given != (None,) * 3
+        if is_explicit and (None in given or ":" not in str(self.coordinator)):
+            raise UserError("give --coordinator HOST:PORT, --processes and --process-id together")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Hardware(Devices):
     """How a job runs. These may change when it resumes, as they don't change its result."""
 
-    mesh: str | None = None
-    """The devices to use, such as data=4. Default: all."""
     microbatch: int | None = None
     """Rows that a device takes at once; gradients accumulate over the rest. Lower it to save
     memory. Default: for GPT 1 on a CPU and 16 elsewhere; otherwise all."""
     checkpoint_minutes: float = 5
     """Time between checkpoints."""
+    keep_checkpoints: int = 2
+    """The latest that are kept. So is the one with the best validation perplexity."""
+    validate_every: int | None = None
+    """Steps between validations, each with a checkpoint. Default: at the start and the end."""
 
     def __post_init__(self) -> None:
-        check_positive(self, "microbatch")
+        super().__post_init__()
+        check_positive(self, "microbatch", "keep_checkpoints", "validate_every")
         check_positive(self, "checkpoint_minutes", least=0)
 
 
@@ -49,13 +82,13 @@ class Training(Hardware):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_positive(self, "seed", least=0)
+        if self.seed >= 2**32:
+            raise UserError(f"seed must be below 2**32, not {self.seed}")
 
     def resolved(self, data_identity: str) -> dict[str, Any]:
         """All that shapes the result."""
-        free = {field.name for field in dataclasses.fields(Hardware)} | {
-            "out",
-            "tagger",
-        }  # the data names its tagger
+        free = {field.name for field in dataclasses.fields(Hardware)}
+        free |= {"out", "remat", "dry_run", "tagger"}  # the data names its tagger
         settings = {k: v for k, v in dataclasses.asdict(self).items() if k not in free}
         settings = {k: str(v) if isinstance(v, Path) else v for k, v in settings.items()}
         return settings | {"data": data_identity}
@@ -92,6 +125,10 @@ class PdnrgTraining(PdnrgLayout, Training):
     """Default: the recipe's."""
     validation_turns: int = 64
     """Turns of the first valid* split that are scored before and after training."""
+    remat: bool | None = None
+    """Recompute each block in the backward pass, to save memory. Default: beyond 12 layers."""
+    dry_run: bool = False
+    """Compile a step, print each device's memory and the collectives, and write nothing."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -136,14 +173,13 @@ class CatalogueColumns:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Scoring:
+class Scoring(Devices):
     models: Positional[list[Path]]
-    """Finished runs or model folders."""
-    mesh: str | None = None
-    """The devices to use, as for training. Default: all."""
+    """Finished runs, model folders, or checkpoints such as RUN/checkpoints/gpt/500."""
     json: bool = False
     """Print a line of JSON for each model."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.models:
             raise UserError("name a model: a finished run or a model folder")

@@ -1,18 +1,22 @@
 """One compiled, sharded update, for any trainable part."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax.sharding import Mesh
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, PRNGKeyArray
 
-from dialogue_core.batching import row_count, take_rows
+from dialogue_core.batching import LazyRows, stack
 from dialogue_core.trainable import Params, Terms, Trainable, sum_terms
-from launch.mesh import microbatch_sharding, replicated
+from launch.mesh import ROW_AXES, place, replicated, row_devices, weight_shardings
+
+Seeds = int | Sequence[int]
+Metrics = dict[str, Array]
 
 MAX_GRADIENT_NORM = 1.0
 _ADAM = optax.scale_by_adam()
@@ -33,61 +37,150 @@ class Microbatches(NamedTuple):
 
 
 class Stepper:
-    def __init__(self, part: Trainable, mesh: Mesh, microbatch: int | None, seed: int):
-        """`microbatch` is the rows that a device takes at once; None for all of its share."""
-        self._part, self._mesh, self._microbatch = part, mesh, microbatch
-        self._init_key, self._key = jax.random.split(jax.random.key(seed))
-        self._frozen = jax.device_put(part.frozen, replicated(mesh))
-        self._update = jax.jit(
-            functools.partial(update, part), donate_argnums=0, out_shardings=replicated(mesh)
-        )
+    def __init__(self, part: Trainable, mesh: Mesh, microbatch: int | None, seed: Seeds):
+        """`microbatch` is the rows that a device takes at once; None for all of its share.
+
+        With several seeds, as many runs train in one program, and the state has a row for each.
+        """
+        self.part, self.mesh, self._microbatch = part, mesh, microbatch
+        self._seeds = np.array(seed, np.uint32)
+        self._frozen, self._placed_seeds = place((part.frozen, self._seeds), replicated(mesh))
+        self._row_sharding = NamedSharding(mesh, PartitionSpec(None, None, ROW_AXES))
 
     def initial_state(self) -> State:
-        return self._start_from(self._part.init(self._init_key))
+        members = [self.part.init(_keys(seed)[0]) for seed in self._seeds.ravel()]
+        return self._start_from(stack(members) if self._seeds.ndim else members[0])
 
     def restart(self, state: State) -> State:
         """The same weights with a fresh optimiser. Uses up `state`."""
         jax.tree.map(lambda moment: moment.delete(), state.moments)
-        return self._start_from(state.params)
+        return self._with_moments(state.params)
 
+    @functools.cached_property
     def abstract_state(self) -> State:
         """The state's shapes and shardings."""
+        shapes = (
+            self.part.shapes() if self.part.shapes else jax.eval_shape(self.part.init, _keys(0)[0])
+        )
+        params = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct((*self._seeds.shape, *x.shape), x.dtype), shapes
+        )
+        state = State(params, jax.eval_shape(self._for_each_seed(_ADAM.init), params))
         return jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding),
-            self.initial_state(),
+            lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
+            *(state, weight_shardings(self.mesh, state)),
         )
 
+    def lower(self) -> Any:
+        return self.jitted.lower(self.abstract_state, *self.arguments(0, [0.0]))
+
+    def __call__(self, state: State, step: int, rates: Sequence[Any]) -> tuple[State, Metrics]:
+        """A step for each rate, up to the part's `steps_at_once`. Uses up `state`."""
+        return self.jitted(state, *self.arguments(step, rates))
+
+    def arguments(self, step: int, rates: Sequence[Any]) -> tuple[Any, ...]:
+        taken = np.minimum(np.arange(self.part.steps_at_once), len(rates) - 1)
+        batches = [self._own_rows(step + n) for n in range(len(rates))]
+        batch = jax.tree.map(self._to_devices, stack([batches[n] for n in taken]))
+        all_rates = np.float32([np.broadcast_to(rates[n], self._seeds.shape) for n in taken])
+        return (
+            self._frozen,
+            batch,
+            self._placed_seeds,
+            np.int32(step),
+            np.int32(len(rates)),
+            all_rates,
+        )
+
+    @functools.cached_property
+    def jitted(self) -> Any:
+        def one(
+            state: State, frozen: Any, batch: Any, seed: Array, step: Array, rate: Array
+        ) -> Any:
+            key = jax.random.fold_in(_keys(seed)[1], step)
+            return update(self.part, state, frozen, batch, key, rate)
+
+        each = self._for_each_seed(one, (0, None, None, 0, None, 0))
+
+        def steps(
+            state: State,
+            frozen: Any,
+            batches: Any,
+            seeds: Array,
+            first: Array,
+            count: Array,
+            rates: Array,
+        ) -> tuple[State, Metrics]:
+            def take(n: Any, state: State) -> Any:
+                batch = jax.tree.map(lambda leaf: leaf[n], batches)
+                return each(state, frozen, batch, seeds, first + n, rates[n])
+
+            if len(rates) == 1:
+                state, metrics = take(0, state)
+                return state, {name: value[None] for name, value in metrics.items()}
+
+            def take_and_note(n: Array, carried: Any) -> Any:
+                state, metrics = take(n, carried[0])
+                return state, jax.tree.map(lambda all, one: all.at[n].set(one), carried[1], metrics)
+
+            take = jax.jit(take)  # traced once, for its shapes and for the loop
+            shapes = jax.eval_shape(take, count, state)[1]
+            blank = {name: jnp.zeros((len(rates), *x.shape)) for name, x in shapes.items()}
+            return jax.lax.fori_loop(jnp.int32(0), count, take_and_note, (state, blank))
+
+        return jax.jit(
+            steps, donate_argnums=0, out_shardings=(self._shardings, replicated(self.mesh))
+        )
+
+    @property
+    def _shardings(self) -> State:
+        return jax.tree.map(lambda leaf: leaf.sharding, self.abstract_state)
+
+    def _for_each_seed(self, function: Any, in_axes: Any = 0) -> Any:
+        return jax.vmap(function, in_axes) if self._seeds.ndim else function
+
     def _start_from(self, params: Params) -> State:
-        params = jax.device_put(params, replicated(self._mesh))
-        return State(params, jax.jit(_ADAM.init, out_shardings=replicated(self._mesh))(params))
+        """From the host, each device gets only its own part."""
+        return self._with_moments(place(jax.device_get(params), self._shardings.params))
 
-    def compile(self, state: State) -> None:
-        """Compiles ahead, so that timings can leave it out."""
-        self._update.lower(*self._arguments(state, 0, 0.0)).compile()
+    def _with_moments(self, params: Params) -> State:
+        init = jax.jit(self._for_each_seed(_ADAM.init), out_shardings=self._shardings.moments)
+        return State(params, init(params))
 
-    def __call__(self, state: State, step: int, rate: float) -> tuple[State, dict[str, Array]]:
-        """Uses up `state`."""
-        return self._update(*self._arguments(state, step, rate))
+    def _own_rows(self, step: int) -> Microbatches:
+        """This host's part of each microbatch. The last is filled up with rows that aren't real."""
+        rows = self.part.batch(step)
+        rows = rows if isinstance(rows, LazyRows) else LazyRows.of(rows)
+        devices = row_devices(self.mesh)
+        share = -(-rows.size // devices)
+        size = devices * min(self._microbatch or share, share)
+        numbers = np.arange(-(-rows.size // size) * size, dtype=np.int32).reshape(-1, size)
+        numbers = numbers.reshape(len(numbers), devices, -1)[:, self._own_shares].reshape(
+            len(numbers), -1
+        )
+        taken = rows.take(np.minimum(numbers.ravel(), rows.size - 1))
+        taken = jax.tree.map(lambda leaf: leaf.reshape(*numbers.shape, *leaf.shape[1:]), taken)
+        return Microbatches(taken, numbers, numbers < rows.size)
 
-    def _arguments(self, state: State, step: int, rate: float) -> tuple[Any, ...]:
-        batch = divide(self._part.batch(step), self._mesh.size, self._microbatch)
-        batch = jax.device_put(batch, microbatch_sharding(self._mesh))
-        return state, self._frozen, batch, jax.random.fold_in(self._key, step), np.float32(rate)
+    @functools.cached_property
+    def _own_shares(self) -> list[int]:
+        places = self._row_sharding.addressable_devices_indices_map((1, 1, row_devices(self.mesh)))
+        return sorted({index[2].start or 0 for index in places.values()})  # type: ignore[index]
+
+    def _to_devices(self, own: np.ndarray) -> Array:
+        rows = own.shape[2] // len(self._own_shares) * row_devices(self.mesh)
+        shape = (*own.shape[:2], rows, *own.shape[3:])
+        return jax.make_array_from_process_local_data(self._row_sharding, own, shape)
 
 
-def divide(rows: Any, devices: int, microbatch: int | None) -> Microbatches:
-    """Cuts a step's rows into microbatches, and fills up the last."""
-    share = -(-row_count(rows) // devices)
-    size = devices * min(microbatch or share, share)
-    total = -(-row_count(rows) // size) * size
-    rows, real = take_rows(rows, 0, total)
-    whole = Microbatches(rows, np.arange(total, dtype=np.int32), real)
-    return jax.tree.map(lambda leaf: leaf.reshape(-1, size, *leaf.shape[1:]), whole)
+def _keys(seed: Any) -> PRNGKeyArray:
+    """For the first weights, and for the steps."""
+    return jax.random.split(jax.random.key(seed))
 
 
 def update(
     part: Trainable, state: State, frozen: Any, batch: Microbatches, key: PRNGKeyArray, rate: Array
-) -> tuple[State, dict[str, Array]]:
+) -> tuple[State, Metrics]:
     """Clipped Adam. The rate is an argument, so no schedule or step count is compiled in."""
     gradients, terms = accumulate(part, state.params, frozen, batch, key)
     norm = optax.tree.norm(gradients)
@@ -100,8 +193,8 @@ def update(
         if total is not None
     }
     loss = sum(means[name] for name in part.objective)
-    metrics = {"loss": loss, **means, "gradient_norm": norm, part.unit: terms[part.unit].count}
-    return State(params, moments), metrics
+    counts = {name: term.count for name, term in terms.items() if term.total is None}
+    return State(params, moments), {"loss": loss, **means, "gradient_norm": norm, **counts}
 
 
 def accumulate(

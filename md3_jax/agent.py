@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
+import jax
+
 from dialogue_core.trainable import Params
 from md3_jax.policy import Policy
 from md3_jax.schema import Schema
@@ -27,7 +29,9 @@ class Reading(Protocol):
 
     def matched_words(self, exchanges: Sequence[Exchange], document: int) -> list[str]: ...
 
-    def policy(self, params: Params) -> Policy: ...
+    def policy(self, agent: Any) -> Policy:
+        """The policy of `agent`, whose understanding is the one that made this reading."""
+        ...
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,8 +50,12 @@ class Agent:
     """K, for the policies that don't learn when to guess."""
     policy_saw_test: bool = False
 
+    @property
+    def ablation(self) -> str | None:
+        return None
+
     def with_params(self, **parts: Params) -> Self:
-        return dataclasses.replace(self, params=self.params | parts)
+        return dataclasses.replace(self, params=self.params | jax.device_put(parts))
 
     def read(self, texts: Sequence[str]) -> Reading:
         raise NotImplementedError

@@ -57,9 +57,7 @@ class Arena:
         schema = self.agent.schema
         threshold = self.agent.threshold if threshold is None else threshold
         if name == "learned":
-            policy: Any = self.reading.policy(self.agent.params["policy"])
-            has_threshold = "threshold" in {field.name for field in dataclasses.fields(policy)}
-            return policy.replace(threshold=threshold) if has_threshold else policy
+            return self.reading.policy(dataclasses.replace(self.agent, threshold=threshold))
         if name == "fixed":
             return Fixed(
                 jnp.array(list(map(schema.number, order)) or schema.fixed_order), threshold
@@ -72,10 +70,9 @@ class Arena:
         self, world: World, policy: Policy, candidates: int, games: int, seed: int = 0
     ) -> list[dict[str, Any]]:
         """Figure 4: each turn, with the target's rank and belief after it."""
-        deals, played = play_games(world, policy, candidates, games, seed)
+        targets, played = play_games(world, policy, candidates, games, seed)
         transcripts = []
-        for game, place in enumerate(deals.target):
-            target = place if deals.candidates is None else deals.candidates[game, place]
+        for game, target in enumerate(targets):
             turns = [
                 {
                     "question": self.agent.schema.questions[played.attribute[game, turn]],

@@ -1,16 +1,18 @@
 """Simulated games, and the scores of Table 2 and Figure 3."""
 
+import functools
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array
 
-from dialogue_core.batching import batches
+from dialogue_core import spread
+from dialogue_core.batching import map_rows
 from dialogue_core.intervals import bootstrap
 from md3_jax.policy import Policy
 from md3_jax.reward import total_reward
-from md3_jax.rollout import Deal, Episode, World, deal, play
+from md3_jax.rollout import Episode, World, deal, play
 from md3_jax.settings import Reward
 
 _GAMES_AT_ONCE = 64
@@ -19,15 +21,11 @@ _CONFIDENT = 0.9
 
 def play_games(
     world: World, policy: Policy, candidates: int, episodes: int, seed: int
-) -> tuple[Deal, Episode]:
-    """With one seed, every agent meets the same games."""
-    games = deal(np.random.default_rng(seed), len(world.user.values), candidates, episodes)
-    key = jax.random.key(seed)
-    played = [
-        _play_batch(world, policy, *rows, key)
-        for rows, _ in batches((games, np.arange(episodes)), _GAMES_AT_ONCE)
-    ]
-    return games, jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *played)
+) -> tuple[np.ndarray, Episode]:
+    """The targets and the episodes. With one seed, every agent meets the same games."""
+    world, policy = spread.CURRENT.get().copy((world, policy))
+    play_batch = functools.partial(_play_batch, world, policy, candidates, np.uint32(seed))
+    return map_rows(play_batch, np.arange(episodes), _GAMES_AT_ONCE)
 
 
 def evaluate(
@@ -57,14 +55,17 @@ def evaluate(
     }
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnums=2)
 def _play_batch(
-    world: World, policy: Policy, games: Deal, numbers: Array, key: PRNGKeyArray
-) -> Episode:
-    def one(game: Deal, number: Array) -> Episode:
-        return play(world, policy, game, *jax.random.split(jax.random.fold_in(key, number)))
+    world: World, policy: Policy, candidates: int, seed: Array, numbers: Array
+) -> tuple[Array, Episode]:
+    def one(number: Array) -> tuple[Array, Episode]:
+        keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), number), 3)
+        game = deal(keys[0], len(world.user.values), candidates)
+        target = game.target if game.candidates is None else game.candidates[game.target]
+        return target, play(world, policy, game, keys[1], keys[2])
 
-    return jax.vmap(one)(games, numbers)
+    return jax.vmap(one)(numbers)
 
 
 @jax.jit

@@ -46,7 +46,7 @@ class Guesser:
         self.agent = agent
         self.documents = [Document(document.name, document.text) for document in documents]
         self.reading = agent.read([document.text for document in documents])
-        self.policy = self.reading.policy(agent.params["policy"])
+        self.policy = self.reading.policy(agent)
         self.start().warm_up()
 
     def start(self) -> "Game":

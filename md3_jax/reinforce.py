@@ -35,25 +35,35 @@ def reinforce_part(
     documents: int,
     settings: Sequence[Setting],
     reward: Reward,
-    seed: int,
 ) -> Trainable:
     """`set_up` makes the policy and the worlds from the weights and `frozen`."""
     rows = _EPISODES_PER_STEP // _PLAYS_PER_GAME // len(settings)
 
-    def batch(step: int) -> list[Deal]:
-        rng = np.random.default_rng([seed, step])
-        return [deal(rng, documents, min(s.candidates, documents), rows) for s in settings]
-
-    def loss(params: Params, frozen: Any, games: list[Deal], key: PRNGKeyArray) -> Terms:
+    def loss(params: Params, frozen: Any, row: Any, key: PRNGKeyArray) -> Terms:
         policy, worlds = set_up(params, frozen)
-        keys = jax.random.split(key, len(games))
+        keys = jax.random.split(key, (len(settings), 2))
         terms = [
-            _terms(worlds[setting.world], policy, game, key, reward)
-            for setting, game, key in zip(settings, games, keys, strict=True)
+            _terms(
+                worlds[world],
+                policy,
+                deal(own[0], documents, min(count, documents)),
+                own[1],
+                reward,
+            )
+            for (world, count), own in zip(settings, keys, strict=True)
         ]
         return jax.tree.map(lambda *values: sum(values), *terms)
 
-    return Trainable(init, loss, batch, "episodes", ("reinforce",), frozen)
+    # A row's key deals its games, so the rows themselves are empty.
+    return Trainable(
+        init,
+        loss,
+        lambda step: np.zeros(rows),
+        "episodes",
+        ("reinforce",),
+        frozen,
+        steps_at_once=10,
+    )
 
 
 def _terms(world: World, policy: Policy, game: Deal, key: PRNGKeyArray, reward: Reward) -> Terms:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from md3_jax import tracker
@@ -21,7 +20,7 @@ class World(NamedTuple):
 
 class Deal(NamedTuple):
     candidates: Any
-    """Document numbers in random order, or None for the whole catalogue."""
+    """Document numbers, or None for the whole catalogue."""
     target: Any
     """A place among the candidates. It is uniform, so breaking ties by place favours nobody."""
 
@@ -41,12 +40,19 @@ class Episode(NamedTuple):
     entropy: Float[Array, "questions"]
 
 
-def deal(rng: np.random.Generator, documents: int, candidates: int, games: int) -> Deal:
-    targets = rng.integers(candidates, size=games, dtype=np.int32)
+def deal(key: PRNGKeyArray, documents: int, candidates: int) -> Deal:
+    """Floyd's sampling, whose cost doesn't grow with the catalogue."""
+    target_key, hand_key = jax.random.split(key)
+    target = jax.random.randint(target_key, (), 0, candidates)
     if candidates == documents:
-        return Deal(None, targets)
-    hands = [rng.choice(documents, candidates, replace=False) for _ in range(games)]
-    return Deal(np.array(hands, np.int32), targets)
+        return Deal(None, target)
+    highest = jnp.arange(documents - candidates, documents)
+    draws = jax.random.randint(hand_key, (candidates,), 0, highest + 1)
+
+    def add(n: Array, hand: Array) -> Array:
+        return hand.at[n].set(jnp.where((hand == draws[n]).any(), highest[n], draws[n]))
+
+    return Deal(jax.lax.fori_loop(0, candidates, add, jnp.full(candidates, -1)), target)
 
 
 def play(

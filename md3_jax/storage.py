@@ -1,6 +1,7 @@
 """An agent's model folder."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ _CATALOGUE = "catalogue.json"
 _AGENTS: dict[str, type[Agent]] = {agent.name: agent for agent in (PaperAgent, GroundedAgent)}
 
 
-def save_agent(folder: Path, agent: Agent, parts: Parts) -> None:
+def save_agent(
+    folder: model_folder.Folder, agent: Agent, parts: Parts, **more_files: Callable[[Path], None]
+) -> None:
     settings, files = agent.stored()
     settings |= {
         "agent": agent.name,
@@ -30,10 +33,10 @@ def save_agent(folder: Path, agent: Agent, parts: Parts) -> None:
     }
     catalogue = {name: list(map(vars, part)) for name, part in parts._asdict().items()}
     files[_CATALOGUE] = lambda path: write_json(path, catalogue, indent=None)
-    model_folder.write(folder, KIND, settings, agent.params, files)
+    model_folder.write(folder, KIND, settings, agent.params, files | more_files)
 
 
-def load_agent(model: str | Path) -> tuple[Agent, Parts]:
+def load_agent(model: model_folder.Folder) -> tuple[Agent, Parts]:
     """The agent, and the catalogue that it was made for."""
     folder, settings, params = model_folder.read(model, KIND)
     columns = Columns(**_with_tuples(settings["schema"].pop("columns")))

@@ -105,7 +105,8 @@ def _under_header(rows: Iterable[tuple[str, Sequence[Any]]], is_header: HeaderTe
     top = enumerate(filled[:_ROWS_ABOVE_HEADER])
     start = next((n for n, (_, row) in top if is_header(_names(row))), 0)
     header = _names(filled[start][1])
-    if twice := [name for n, name in enumerate(header) if name and name in header[:n]]:
+    folded = [name.casefold() for name in header]
+    if twice := [name for n, name in enumerate(folded) if name and name in folded[:n]]:
         raise UserError(f'{filled[start][0]}: two columns are called "{twice[0]}"')
     records = []
     for place, row in filled[start + 1 :]:

@@ -1,5 +1,6 @@
 """PD-NRG (Hedayatnia et al. 2020): plans each sentence of a reply, and GPT realises the plan."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,11 @@ def load(model: str | Path, policy: str | Path = DEFAULT_POLICY, ranker: str = "
     `ranker` is tfidf or bm25.
     """
     # Imported here so that reading settings, as `djax --help` does, needs no JAX.
+    import jax
+
+    from dialogue_core.caches import keep_compiled_programs
     from pdnrg_jax.bot import Bot
 
-    return Bot.load(model, policy, ranker)
+    keep_compiled_programs()
+    bot = Bot.load(model, policy, ranker)
+    return dataclasses.replace(bot, params=jax.device_put(bot.params))

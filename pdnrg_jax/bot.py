@@ -6,12 +6,13 @@ import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import jax
 import numpy as np
 from tokenizers import Tokenizer
 
-from dialogue_core import model_folder
+from dialogue_core import model_folder, spread
+from dialogue_core.files import read_text
 from dialogue_core.trainable import Params, compute_dtype
+from pdnrg_jax import pretrained
 from pdnrg_jax.checking import Checker
 from pdnrg_jax.decoding import Decoder, Draft
 from pdnrg_jax.gpt import GPT, GPTConfig
@@ -24,7 +25,7 @@ from pdnrg_jax.tagger import Tagger
 from pdnrg_jax.variants import Variant
 from pdnrg_jax.vocabulary import Vocabulary
 
-_KIND = "pdnrg"
+KIND = "pdnrg"
 _SEQUENCES_AT_ONCE = 16
 
 
@@ -56,7 +57,9 @@ class Bot:
     ) -> list[Reply]:
         """Replies in the order of the requests, decoded `batch_size` at a time."""
         drafts = [self._draft(request, place, seed) for place, request in enumerate(requests)]
-        batch_size = batch_size or max(1, _SEQUENCES_AT_ONCE // sampling.samples)
+        batch_size = (
+            batch_size or max(1, _SEQUENCES_AT_ONCE // sampling.samples) * spread.CURRENT.get().rows
+        )
         self._decoder.realise(drafts, sampling, seed, batch_size, report)
         return [
             Reply(
@@ -90,7 +93,7 @@ class Bot:
             self.gpt, self.params, self.prompter, Checker(self.planner.tagger, self.planner.tfidf)
         )
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: model_folder.Folder, **more_files: Callable[[Path], None]) -> None:
         settings = {
             "gpt": dataclasses.asdict(self.gpt.config),
             "limits": dataclasses.asdict(self.prompter.limits),
@@ -101,18 +104,21 @@ class Bot:
             "tokenizer.json": lambda path: self.prompter.vocabulary.tokenizer.save(str(path)),
             "tagger": self.planner.tagger.save,
         }
-        model_folder.write(folder, _KIND, settings, weights, files)
+        model_folder.write(folder, KIND, settings, weights, files | more_files)
 
     @classmethod
-    def load(cls, model: str | Path, policy: str | Path, ranker: str) -> "Bot":
-        folder, settings, weights = model_folder.read(model, _KIND)
+    def load(cls, model: model_folder.Folder, policy: str | Path, ranker: str) -> "Bot":
+        """The weights are still on the host, for the caller to place."""
+        folder, settings, weights = model_folder.read(model, KIND)
         config = GPTConfig(**settings["gpt"])
-        vocabulary = Vocabulary(
-            Tokenizer.from_file(str(folder / "tokenizer.json")), config.vocabulary
-        )
+        params = weights.get("gpt", {})
+        if (folder / "model.safetensors").is_file():  # an export has most in Hugging Face's file
+            params |= pretrained.load_weights(str(folder), config)
+        tokenizer = Tokenizer.from_str(read_text(folder / "tokenizer.json"))
+        vocabulary = Vocabulary(tokenizer, config.vocabulary)
         return cls(
             GPT(config, compute_dtype()),
-            jax.device_put(weights["gpt"]),
+            params,
             Prompter(vocabulary, Limits(**settings["limits"]), Variant(**settings["variant"])),
             Planner(Tfidf(weights["idf"]), Tagger.load(folder / "tagger"), policy, ranker),
         )

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
+from dialogue_core import spread
 from dialogue_core.batching import pad_sequences
 from dialogue_core.trainable import Params
 from pdnrg_jax.checking import Checker
-from pdnrg_jax.generation import CHUNK, Prompts, empty_caches, write_samples
+from pdnrg_jax.generation import Prompts, empty_caches, prompt_width, write_samples
 from pdnrg_jax.gpt import GPT
 from pdnrg_jax.plan import NO_ACT, Frame
 from pdnrg_jax.prompt import Prompter, Span
@@ -60,17 +61,18 @@ class Decoder:
             return
         limits, waiting = self._prompter.limits, list(reversed(drafts))
         rows = [waiting.pop() for _ in range(min(batch_size, len(drafts)))]
+        devices = spread.CURRENT.get()
+        rows += [Draft(Span([], []), [], 0)] * (devices.round_up(len(rows)) - len(rows))
         cached = [Span([], [])] * len(rows)
-        caches = empty_caches(
-            self._gpt, len(rows), limits.prompt + sampling.samples * limits.sentence
-        )
+        slots = limits.prompt + sampling.samples * limits.sentence
+        caches = devices.split(empty_caches(self._gpt, len(rows), slots))
         while not all(draft.is_done for draft in rows):
             prompts, cached = self._prompts(rows, cached, seed)
             tokens, caches = write_samples(
                 *(self._gpt, limits.sentence, sampling, self._end),
-                *(self._params, self._banned, caches, prompts),
+                *(self._params, self._banned, caches, devices.split(prompts)),
             )
-            for draft, samples in zip(rows, np.asarray(tokens), strict=True):
+            for draft, samples in zip(rows, devices.gather(tokens), strict=True):
                 if not draft.is_done:
                     self._take(draft, [ids[ids != self._end].tolist() for ids in samples])
             report(len(drafts) - len(waiting) - sum(not draft.is_done for draft in rows))
@@ -97,7 +99,7 @@ class Decoder:
             starts.append(max(0, min(prompt.shared_start(cached[row]), len(prompt.ids) - 1)))
             additions.append(prompt.tail(starts[-1]))
             held.append(Span(prompt.ids[:-1], prompt.segments[:-1]))
-        width = -(-prompter.limits.prompt // CHUNK) * CHUNK
+        width = prompt_width(prompter.limits)
         streams = [(seed, draft.stream, len(draft.said), draft.draws) for draft in rows]
         prompts = Prompts(
             pad_sequences([span.ids for span in additions], width),

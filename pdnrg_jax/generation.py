@@ -11,9 +11,13 @@ from dialogue_core.trainable import Params
 from pdnrg_jax.attention import Cache
 from pdnrg_jax.gpt import GPT, Tokens
 from pdnrg_jax.sampling import sample
-from pdnrg_jax.settings import Sampling
+from pdnrg_jax.settings import Limits, Sampling
 
 CHUNK = 32  # Prompts go in this many tokens at a time, so their length compiles nothing.
+
+
+def prompt_width(limits: Limits) -> int:
+    return -(-limits.prompt // CHUNK) * CHUNK
 
 
 class Prompts(NamedTuple):

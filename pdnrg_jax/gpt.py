@@ -78,12 +78,15 @@ class Block(nn.Module):
 class GPT(nn.Module):
     config: GPTConfig
     dtype: Any = jnp.float32
+    remat: bool = False
+    """Keep only each block's input for the backward pass."""
 
     def setup(self) -> None:
         config, normal = self.config, nn.initializers.normal(0.02)
         self.wte = self.param("wte", normal, (config.vocabulary, config.width))
         self.wpe = self.param("wpe", normal, (config.positions, config.width))
-        self.h = [Block(config, self.dtype) for _ in range(config.layers)]
+        block = nn.remat(Block, methods=["__call__"]) if self.remat else Block
+        self.h = [block(config, self.dtype) for _ in range(config.layers)]
         self.ln_f = nn.LayerNorm(config.epsilon) if config.pre_norm else lambda x: x
         self.choice = nn.Dense(1, kernel_init=normal)
 

@@ -10,11 +10,11 @@ import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
-from dialogue_core.batching import batches
+from dialogue_core.batching import map_rows
 from dialogue_core.dropout import split
 from dialogue_core.intervals import bootstrap
 from dialogue_core.trainable import Params, Term, Terms
-from pdnrg_jax.gpt import GPT
+from pdnrg_jax.gpt import GPT, GPTConfig
 from pdnrg_jax.rows import TokenizedTurns
 from pdnrg_jax.tree import Row
 
@@ -37,16 +37,36 @@ def row_loss(gpt: GPT, params: Params, _frozen: None, row: Row, key: PRNGKeyArra
         "language": Term(language.sum(where=row.is_target), row.is_target.sum()),
         "choice": Term(choice.sum(where=row.is_sentence), row.is_sentence.sum()),
         "sentences": Term(None, row.is_sentence.sum()),
+        "tokens": Term(None, row.is_token.sum()),
+        "flops": Term(None, _flops(gpt.config, row)),
     }
+
+
+def _flops(config: GPTConfig, row: Row) -> Array:
+    """Of the products that real tokens need, forward and back. Padding and remat don't count."""
+    width, tokens = config.width, row.is_token.sum(dtype=float)
+    block = 4 * width**2 + 2 * width * config.inner
+    targets = row.is_target.sum(dtype=float)
+    wanted = targets + row.is_sentence.sum() * row.choice_places.shape[1]
+    # In the last block, the other tokens need only their keys and values.
+    weights = tokens * ((config.layers - 1) * block + 2 * width**2) + wanted * (
+        block - 2 * width**2
+    )
+    attention = (
+        2
+        * width
+        * (config.layers - 1)
+        * ((row.tokens.positions + 1) * row.is_token).sum(dtype=float)
+    )
+    return 6 * (weights + attention + targets * width * config.vocabulary)
 
 
 def perplexity(
     gpt: GPT, params: Params, turns: TokenizedTurns, batch_size: int = 2
 ) -> dict[str, Any]:
     """Of the true sentences given their true frames, per token, end tokens counted."""
-    sums = [_score(gpt, params, *batch) for batch in batches(turns.scoring_rows(), batch_size)]
-    terms = jax.tree.map(lambda *parts: np.concatenate(parts), *sums)
-    nats, tokens = (values[terms["sentences"].count > 0] for values in terms["language"])
+    terms = map_rows(functools.partial(_score, gpt, params), turns.scoring_rows(), batch_size)
+    nats, tokens = terms["language"]
     scores, intervals = bootstrap(
         {"nats": nats, "tokens": tokens},
         lambda sums: {"ppl": np.exp(sums["nats"] / sums["tokens"])},
@@ -67,7 +87,5 @@ def perplexity(
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _score(gpt: GPT, params: Params, rows: Row, real: Array) -> Any:
-    """The terms of each row; zero for those that only fill the batch."""
-    terms = jax.vmap(lambda row: row_loss(gpt, params, None, row, None))(rows)
-    return jax.tree.map(lambda value: value * real, terms)
+def _score(gpt: GPT, params: Params, rows: Row) -> Terms:
+    return jax.vmap(lambda row: row_loss(gpt, params, None, row, None))(rows)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dialogue_core.errors import UserError
+from dialogue_core.locations import location
 from pdnrg_jax.knowledge import RANKERS, Tfidf
 from pdnrg_jax.plan import NO_ACT, Frame, Request
 from pdnrg_jax.rules import BUNDLED, Rule, Situation, find_rule, load_rules
@@ -15,6 +16,11 @@ from pdnrg_jax.settings import DEFAULT_POLICY
 from pdnrg_jax.tagger import Tagger
 
 _CARRY_KNOWLEDGE = ("Statement", "PropQ", "SetQ", "ChoiceQ", NO_ACT)
+
+
+def load_policy(policy: str | Path) -> ActPlanner | Sequence[Rule]:
+    is_learned = str(policy).lower() not in BUNDLED and location(policy).is_dir()
+    return ActPlanner.load(policy) if is_learned else load_rules(policy)
 
 
 class Planner:
@@ -29,10 +35,7 @@ class Planner:
         if ranker not in RANKERS:
             raise UserError(f"unknown ranker {ranker!r}; the rankers are {', '.join(RANKERS)}")
         self.tfidf, self.tagger = tfidf, tagger
-        is_learned = str(policy).lower() not in BUNDLED and Path(policy).is_dir()
-        self._policy: ActPlanner | Sequence[Rule] = (
-            ActPlanner.load(policy) if is_learned else load_rules(policy)
-        )
+        self._policy = load_policy(policy)
         # The same sentences are indexed once, however often they are passed.
         self._index = functools.lru_cache(4)(functools.partial(RANKERS[ranker], tfidf))
 

@@ -27,7 +27,19 @@ _RENAMES = {
     r"(ln_\w)\.weight": r"\1.scale",
     r"\.weight": ".kernel",
 }
-_REQUIRED = "vocab_size n_positions n_embd n_layer n_head"
+CONFIG_NAMES = {
+    "vocabulary": "vocab_size",
+    "positions": "n_positions",
+    "width": "n_embd",
+    "layers": "n_layer",
+    "heads": "n_head",
+    "epsilon": "layer_norm_epsilon",
+    "embedding_dropout": "embd_pdrop",
+    "attention_dropout": "attn_pdrop",
+    "residual_dropout": "resid_pdrop",
+    "choice_dropout": "summary_first_dropout",
+}
+_DEFAULTS = {"layer_norm_epsilon": 1e-5} | {n: 0.1 for n in CONFIG_NAMES.values() if "drop" in n}
 # Options that change the computation, with the values that we implement. GPT-1's "gelu" is tanh.
 _SUPPORTED: dict[str, list[Any]] = {
     "afn": ["gelu"],
@@ -39,27 +51,18 @@ _SUPPORTED: dict[str, list[Any]] = {
 
 
 def load_config(base: str) -> GPTConfig:
-    stored = read_json(hub.fetch(base, "config.json"))
+    stored = _DEFAULTS | read_json(hub.fetch(base, "config.json"))
     if stored.get("model_type") not in ("openai-gpt", "gpt2"):
         raise UserError(f"{base} is of type {stored.get('model_type')}, not GPT-1 or GPT-2")
     for name, values in _SUPPORTED.items():
         if stored.get(name, values[0]) not in values:
             raise UserError(f"{base} has {name}={stored[name]}; only {values[0]} is supported")
-    if missing := [name for name in _REQUIRED.split() if name not in stored]:
+    if missing := [name for name in CONFIG_NAMES.values() if name not in stored]:
         raise UserError(f"the config.json of {base} lacks {', '.join(missing)}")
     return GPTConfig(
-        vocabulary=stored["vocab_size"],
-        positions=stored["n_positions"],
-        width=stored["n_embd"],
-        layers=stored["n_layer"],
-        heads=stored["n_head"],
+        **{ours: stored[theirs] for ours, theirs in CONFIG_NAMES.items()},
         inner=stored.get("n_inner") or 4 * stored["n_embd"],
         pre_norm=stored["model_type"] == "gpt2",
-        epsilon=stored.get("layer_norm_epsilon", 1e-5),
-        embedding_dropout=stored.get("embd_pdrop", 0.1),
-        attention_dropout=stored.get("attn_pdrop", 0.1),
-        residual_dropout=stored.get("resid_pdrop", 0.1),
-        choice_dropout=stored.get("summary_first_dropout", 0.1),
     )
 
 
@@ -83,7 +86,8 @@ def convert(arrays: Mapping[str, Any]) -> Params:
             name = re.sub(pattern, replacement, name)
         # Left out: stored causal masks, and the output layer, which is the token table.
         if not re.search(r"\.attn\.|^lm_head|position_ids", name):
-            flat[name] = np.asarray(array.T if name == "choice.kernel" else array, np.float32)
+            array = array if array.dtype == np.float32 else array.astype(np.float32)
+            flat[name] = array.T if name == "choice.kernel" else array
     return traverse_util.unflatten_dict(flat, sep=".")
 
 

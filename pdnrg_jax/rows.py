@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dialogue_core.batching import stack
+from dialogue_core.batching import LazyRows, stack
 from pdnrg_jax.conversation import Example, Turn
 from pdnrg_jax.plan import Frame
 from pdnrg_jax.prompt import Ids, Prompter
@@ -70,7 +70,7 @@ class TokenizedTurns:
 
     def scoring_rows(self) -> Row:
         """Every sentence once, without distractors."""
-        capacity = row_size(self.prompter.limits, self.prompter.limits.sequence, target_share=0.25)
+        capacity = row_size(self.prompter.limits, self.prompter.limits.sequence, target_share=0.18)
         trees = (t for e in self.examples for t in grow_trees(self.branches(e), capacity))
         return stack([lay_out(row, capacity) for row in pack(trees, capacity)])
 
@@ -99,7 +99,13 @@ class TrainingRows:
         self._stream, self._next_step = self._rows(), 0
 
     def __call__(self, step: int) -> Row:
-        return stack([lay_out(row, self._recipe.capacity) for row in self.trees(step)])
+        return self.lazily(step).take(np.arange(self.rows_per_step))
+
+    def lazily(self, step: int) -> LazyRows:
+        trees, capacity = self.trees(step), self._recipe.capacity
+        return LazyRows(
+            len(trees), lambda numbers: stack([lay_out(trees[n], capacity) for n in numbers])
+        )
 
     def trees(self, step: int) -> list[list[Tree]]:
         """The trees of each row. Steps come fastest in order: an earlier one replays the stream."""

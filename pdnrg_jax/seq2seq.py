@@ -103,7 +103,7 @@ class ActPlanner:
             init, loss, batch, "turns", ("acts",), validate=validate if validation else None
         )
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: model_folder.Folder) -> None:
         model_folder.write(folder, _KIND, {"width": self.width, "tokens": self.tokens}, self.params)
 
     @classmethod

@@ -3,14 +3,17 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 
+from dialogue_core.batching import LazyRows
 from dialogue_core.errors import UserError
 from dialogue_core.trainable import Params, Trainable, compute_dtype
 from pdnrg_jax import pretrained
 from pdnrg_jax.conversation import Example
-from pdnrg_jax.gpt import GPT
+from pdnrg_jax.gpt import GPT, Tokens
 from pdnrg_jax.loss import OBJECTIVE, perplexity, row_loss
 from pdnrg_jax.prompt import Prompter
 from pdnrg_jax.recipes import FastRecipe, PaperRecipe
@@ -18,7 +21,7 @@ from pdnrg_jax.rows import Recipe, TokenizedTurns
 from pdnrg_jax.settings import Limits
 from pdnrg_jax.tree import Row
 from pdnrg_jax.variants import Variant
-from pdnrg_jax.vocabulary import SPECIALS, Vocabulary
+from pdnrg_jax.vocabulary import SPECIALS, Vocabulary, load_tokenizer
 
 # New tokens have far to go. At the others' rate, <end> still costs 5 nats after 1,000 sentences.
 _NEW_TOKEN_RATE = 20.0
@@ -27,7 +30,13 @@ _NEW_TOKEN_RATE = 20.0
 class FineTuning:
     """A pretrained GPT with room for the special tokens."""
 
-    def __init__(self, base: str, limits: Limits = Limits(), variant: Variant = Variant()):
+    def __init__(
+        self,
+        base: str,
+        limits: Limits = Limits(),
+        variant: Variant = Variant(),
+        remat: bool | None = None,
+    ):
         config = pretrained.load_config(base)
         if config.positions < limits.sequence:
             raise UserError(
@@ -36,8 +45,8 @@ class FineTuning:
             )
         config = dataclasses.replace(config, vocabulary=config.vocabulary + len(SPECIALS))
         self.base = base
-        self.gpt = GPT(config, compute_dtype())
-        self.vocabulary = Vocabulary.of_base(base, config.vocabulary)
+        self.gpt = GPT(config, compute_dtype(), config.layers > 12 if remat is None else remat)
+        self.vocabulary = Vocabulary(load_tokenizer(base), config.vocabulary)
         self.prompter = Prompter(self.vocabulary, limits, variant)
 
     def tokenize(self, examples: Sequence[Example]) -> TokenizedTurns:
@@ -53,8 +62,15 @@ class FineTuning:
         weights = pretrained.load_weights(self.base, self.gpt.config)
         return pretrained.start_fine_tuning(weights, self.gpt.config, self.vocabulary.cues(), seed)
 
+    def _shapes(self) -> Params:
+        def use_all(gpt: GPT) -> Any:
+            one = jnp.zeros(1, int)
+            return gpt.choice_logits(gpt(Tokens(one, one, one), one))
+
+        return jax.eval_shape(lambda: self.gpt.init(jax.random.key(0), method=use_all))["params"]
+
     def part(
-        self, rows: Callable[[int], Row], validation: Sequence[Example], seed: int
+        self, rows: Callable[[int], LazyRows | Row], validation: Sequence[Example], seed: int
     ) -> Trainable:
         def validate(params: Params) -> dict[str, float]:
             return {"ppl": perplexity(self.gpt, params, self.tokenize(validation))["ppl"]}
@@ -72,4 +88,6 @@ class FineTuning:
             OBJECTIVE,
             validate=validate if validation else None,
             scale_update=scale_update,
+            shapes=self._shapes,
+            counts_flops=True,
         )

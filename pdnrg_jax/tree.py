@@ -53,6 +53,7 @@ class Row(NamedTuple):
     choice_places: Int[Any, "sentences candidates"]
     """The last token of each candidate; the true one is first."""
     is_sentence: Bool[Any, "sentences"]
+    is_token: Bool[Any, "length"]
 
 
 @dataclasses.dataclass(eq=False)
@@ -155,6 +156,7 @@ def lay_out(trees: Sequence[Tree], capacity: Size) -> Row:
         np.arange(capacity.targets) < len(targets),
         _fill(choices, capacity.sentences),
         np.arange(capacity.sentences) < len(choices),
+        np.arange(capacity.tokens) < filled,
     )
 
 

@@ -37,6 +37,15 @@ _SPACING = {
 }
 
 
+def load_tokenizer(base: str) -> Tokenizer:
+    path = hub.fetch(base, "tokenizer.json", "merges.txt")
+    if path.suffix == ".json":
+        return Tokenizer.from_file(str(path))
+    from transformers import AutoTokenizer  # slow to import, and only older models need it
+
+    return AutoTokenizer.from_pretrained(base).backend_tokenizer
+
+
 class Vocabulary:
     """The tokenizer doesn't know the special tokens, so no user's text can spell one."""
 
@@ -49,15 +58,6 @@ class Vocabulary:
         self.size = size
         self.special = {name: size - len(SPECIALS) + n for n, name in enumerate(SPECIALS)}
         self._marks_word_ends = bool(getattr(tokenizer.model, "end_of_word_suffix", None))
-
-    @classmethod
-    def of_base(cls, base: str, size: int) -> "Vocabulary":
-        path = hub.fetch(base, "tokenizer.json", "merges.txt")
-        if path.suffix == ".json":
-            return cls(Tokenizer.from_file(str(path)), size)
-        from transformers import AutoTokenizer  # slow to import, and only older models need it
-
-        return cls(AutoTokenizer.from_pretrained(base).backend_tokenizer, size)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text follows a space, so that sentences can be joined token by token."""
@@ -81,10 +81,8 @@ class Vocabulary:
 
     def unspeakable(self) -> list[int]:
         """Tokens that no reply may hold."""
-        ours = [
-            i for i in range(self.tokenizer.get_vocab_size(), self.size) if i != self.special["end"]
-        ]
-        return [*self.tokenizer.get_added_tokens_decoder(), *ours]
+        ours = range(min(self.tokenizer.get_vocab_size(), self.size - len(SPECIALS)), self.size)
+        return sorted({*self.tokenizer.get_added_tokens_decoder(), *ours} - {self.special["end"]})
 
     def blank(self) -> list[int]:
         """Tokens that show nothing, and so may not open a sentence."""

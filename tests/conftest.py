@@ -1,5 +1,7 @@
 """Tiny models made on the spot, so that the tests need no network."""
 
+import csv
+import json
 import os
 from pathlib import Path
 
@@ -129,3 +131,58 @@ def djax(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture(scope="session")
+def pdnrg_command(tiny_gpt1, tmp_path_factory):
+    flags = "--steps 30 --validate-every 10 --learning-rate 0.01 --limits.history 24 --limits.sentence 16"
+    paths = (
+        "--data",
+        SAMPLE / "topical_chat",
+        "--base",
+        tiny_gpt1,
+        "--out",
+        tmp_path_factory.mktemp("pdnrg"),
+    )
+    return ["pdnrg", "train", *flags.split(), *map(str, paths)]
+
+
+@pytest.fixture(scope="session")
+def pdnrg_run(pdnrg_command):
+    from launch.cli import main
+
+    assert main(pdnrg_command) == 0
+    return pdnrg_command[-1]
+
+
+@pytest.fixture(scope="session")
+def catalogue(tmp_path_factory):
+    """The sample's board games, as a user's table, each with a made-up designer."""
+    first = "Anna Boris Clara Dmitri Elena Farid Greta Hugo Ingrid Jonas".split()
+    last = [
+        a + b
+        for a in "Lind Berg Holm Sand Ström Dahl Falk Nord".split()
+        for b in ("qvist", "ström", "gren", "man", "berg")
+    ]
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("catalogue") / "games.csv"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["Title", "Description", "Designed by", "Year", "Theme", "Material"])
+        for game in map(json.loads, (SAMPLE / "catalogue.jsonl").read_text().splitlines()):
+            designer, artist = (f"{rng.choice(first)} {rng.choice(last)}" for _ in range(2))
+            credits = rng.permutation([f"{designer} designed it.", f"The art is by {artist}."])
+            cells = (
+                "; ".join(game["kb_full"].get(a, ())) for a in ("release_year", "theme", "material")
+            )
+            writer.writerow([game["name"], " ".join([game["text"], *credits]), designer, *cells])
+    return path
+
+
+@pytest.fixture(scope="session")
+def grounded_run(catalogue, tmp_path_factory):
+    from launch.cli import main
+
+    out = tmp_path_factory.mktemp("grounded")
+    flags = "--tagger-steps", "120", "--policy-steps", "10", "--mesh", "data=1"
+    assert main(["md3", "train", "--data", str(catalogue), "--out", str(out), *flags]) == 0
+    return out

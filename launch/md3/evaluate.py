@@ -2,32 +2,42 @@
 
 import dataclasses
 import json
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import jax
+import numpy as np
 
 from data_builders.building import find_built
 from data_builders.catalogues import read_source
 from data_builders.guess_movie import GuessMovie, read_parts
 from dialogue_core.errors import UserError
+from dialogue_core.locations import location
 from launch import terminal
+from launch.checkpoints import is_checkpoint, read_weights
 from launch.data import locate, open_data
+from launch.evaluations import evaluations_of, keep_scores
 from launch.md3.extraction import extract_spans
 from launch.md3.settings import Md3Eval
+from launch.md3.train import with_policy
+from launch.mesh import make_mesh, spread_over
+from md3_jax.agent import Agent
 from md3_jax.arena import Arena
 from md3_jax.baselines.mrc import Reader
-from md3_jax.catalogue import Document
+from md3_jax.catalogue import Document, Parts
 from md3_jax.evaluation import evaluate
 from md3_jax.rollout import World
 from md3_jax.settings import USERS, Columns
 from md3_jax.storage import load_agent
 
 SCORES = ("s1", "s3", "mrr", "turns", "reward")
+_GAMES_FOR_REPORTS = 3
 
 
 def evaluate_models(flags: Md3Eval) -> None:
-    for model in flags.models:
-        rows = list(Examiner(model, flags).rows(flags))
+    for rows in score_models(flags):
         if flags.json:
             print(json.dumps(rows), flush=True)
             continue
@@ -39,7 +49,13 @@ def evaluate_models(flags: Md3Eval) -> None:
             )
         terminal.print_table(table)
         for row in rows:
-            print_transcripts(row.get("transcripts", []))
+            print_transcripts(row["transcripts"][: flags.transcripts])
+
+
+def score_models(flags: Md3Eval) -> Iterator[list[dict[str, Any]]]:
+    examiner = Examiner()
+    for model in flags.models:
+        yield examiner.score(model, flags)
 
 
 def print_transcripts(transcripts: list[dict[str, Any]]) -> None:
@@ -50,56 +66,63 @@ def print_transcripts(transcripts: list[dict[str, Any]]) -> None:
 
 
 class Examiner:
-    """A model with its unseen documents and a user. It scores any NLU with any policy."""
+    """Scores any NLU with any policy. Models that differ only in their policy read once."""
 
-    def __init__(self, model: Path, flags: Md3Eval):
-        self._model = model
-        agent, self._parts = load_agent(model)
-        documents = self._parts.test
-        if flags.data:
-            documents = self._parts.unseen(read_documents(flags.data, agent.schema.columns))
-        if not documents or max(_counts(flags, len(documents))) > len(documents):
-            raise UserError(
-                f"there are {len(documents)} documents that {model} never trained on, "
-                f"too few for --candidates {' '.join(map(str, flags.candidates))}"
-            )
-        terminal.say(f"{model}: {flags.episodes:,} games on {len(documents):,} unseen documents")
+    def __init__(self) -> None:
+        self._key: Any = None
+
+    def score(self, model: Path, flags: Md3Eval) -> list[dict[str, Any]]:
+        """A row for each number of candidates."""
+        agent, parts = open_agent(model)
+        phrasings = flags.phrasings or agent.phrasings
+        weights = jax.tree.leaves(agent.params | {"policy": None})
+        key = [zlib.crc32(np.asarray(array)) for array in weights], agent.schema, parts
+        key += flags.data, flags.user, flags.turns, flags.seed, flags.reader, phrasings  # type: ignore[assignment]
+        if key != self._key:
+            documents = parts.test
+            if flags.data:
+                documents = parts.unseen(read_documents(flags.data, agent.schema.columns))
+            _check_counts(model, flags, len(documents))
+            habits = USERS[flags.user]
+            habits = dataclasses.replace(habits, turns=flags.turns or habits.turns)
+            self._arena = Arena(agent, documents, habits, phrasings, flags.seed)
+            self._key, self._parts = key, parts
+            self._worlds: dict[str, tuple[str, World]] = {}
+        self._arena.agent, unseen = agent, len(self._arena.documents)
+        _check_counts(model, flags, unseen)
+        terminal.say(f"{model}: {flags.episodes:,} games on {unseen:,} unseen documents")
         if agent.policy_saw_test:
             terminal.say("Its policy was trained on the test part, as in the paper.")
-        habits = USERS[flags.user]
-        habits = dataclasses.replace(habits, turns=flags.turns or habits.turns)
-        self._phrasings = flags.phrasings or agent.phrasings
-        self._arena = Arena(agent, documents, habits, self._phrasings, flags.seed)
-        self._worlds: dict[str, tuple[str, World]] = {}
+        scored = {
+            "model": str(model),
+            "agent": agent.name,
+            "nlu": self._world(flags.nlu, flags)[0],
+            "phrasings": phrasings,
+            "ablation": agent.ablation,
+            "policy_saw_test": agent.policy_saw_test,
+            "data": flags.data and str(flags.data),
+        } | {name: getattr(flags, name) for name in ("policy", "user", "episodes", "threshold")}
+        with spread_over(make_mesh(flags.mesh)):
+            rows = [self._row(count, flags) | scored for count in _counts(flags, unseen)]
+        settings = dataclasses.replace(flags, models=[model], json=False, mesh=None)
+        keep_scores(
+            evaluations_of(model), f"{flags.user}-{zlib.crc32(repr(settings).encode()):08x}", rows
+        )
+        return rows
 
-    def rows(self, flags: Md3Eval) -> Iterator[dict[str, Any]]:
-        """One for each number of candidates."""
-        arena = self._arena
-        nlu, world = self._world(flags.nlu, flags)
-        policy = arena.policy(flags.policy, flags.threshold, flags.order)
-        for count in _counts(flags, len(arena.documents)):
-            row = {
-                "candidates": count,
-                **evaluate(world, policy, count, flags.episodes, flags.seed),
-            }
-            if flags.baseline:
-                # Its scores are no probabilities, so it asks all its questions.
-                bm25 = self._world("bm25", flags)[1], arena.policy("fixed", 1.0, flags.order)
-                row["bm25"] = evaluate(*bm25, count, flags.episodes, flags.seed)
-            if flags.transcripts:
-                row["transcripts"] = arena.transcripts(
-                    world, policy, count, flags.transcripts, flags.seed
-                )
-            yield row | {
-                "model": str(self._model),
-                "agent": arena.agent.name,
-                "nlu": nlu,
-                "policy": flags.policy,
-                "user": flags.user,
-                "phrasings": self._phrasings,
-                "episodes": flags.episodes,
-                "policy_saw_test": arena.agent.policy_saw_test,
-            }
+    def _row(self, candidates: int, flags: Md3Eval) -> dict[str, Any]:
+        arena, games = self._arena, (candidates, flags.episodes, flags.seed)
+        player = (
+            self._world(flags.nlu, flags)[1],
+            arena.policy(flags.policy, flags.threshold, flags.order),
+        )
+        row = {"candidates": candidates, **evaluate(*player, *games)}
+        if flags.baseline:
+            # Its scores are no probabilities, so it asks all its questions.
+            bm25 = self._world("bm25", flags)[1], arena.policy("fixed", 1.0, flags.order)
+            row["bm25"] = evaluate(*bm25, *games)
+        shown = flags.transcripts or _GAMES_FOR_REPORTS
+        return row | {"transcripts": arena.transcripts(*player, candidates, shown, flags.seed)}
 
     def _world(self, nlu: str, flags: Md3Eval) -> tuple[str, World]:
         """With the name that its rows get."""
@@ -123,6 +146,25 @@ def read_documents(source: Path, columns: Columns) -> list[Document]:
     if source.is_dir() and find_built(source, GuessMovie.name):
         return read_parts(open_data(GuessMovie, source))[0].everything()
     return read_source(source, columns)[0]
+
+
+def _check_counts(model: Path, flags: Md3Eval, documents: int) -> None:
+    if not documents or max(_counts(flags, documents)) > documents:
+        raise UserError(
+            f"there are {documents} documents that {model} never trained on, "
+            f"too few for --candidates {' '.join(map(str, flags.candidates))}"
+        )
+
+
+def open_agent(model: Path) -> tuple[Agent, Parts]:
+    """Also from a policy's checkpoint, in a finished run."""
+    path = location(model)
+    if not is_checkpoint(path):
+        return load_agent(path)
+    if path.parent.name != "policy":
+        raise UserError(f"{model} holds no policy; take one of {path.parent.with_name('policy')}")
+    agent, parts = load_agent(path.parents[2])
+    return with_policy(agent, read_weights(path)), parts
 
 
 def _counts(flags: Md3Eval, documents: int) -> list[int]:

@@ -11,6 +11,12 @@ from dialogue_core.settings import check_positive
 from launch.settings import CatalogueColumns, Scoring, Training
 from md3_jax.settings import DEFAULT_READER, REWARDS, NluName, Phrasings, PolicyName, Reward, Sizes
 
+# Runs that differ only in these can share their understanding.
+POLICY_SETTINGS = (
+    *("seed", "policy_steps", "policy_learning_rate", "policy_on_test", "joint"),
+    *("rewarded_ranks", "question_cost", "discount", "threshold", "attribute_belief"),
+)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class CatalogueTraining(CatalogueColumns, Training):
@@ -30,7 +36,7 @@ class Md3Training(CatalogueTraining):
     pretraining_seed: int = 0
     """For the stages before the policy. --seed is the policy's."""
     policy_steps: int | None = None
-    """Each plays 256 episodes. Default: 600, or 200 for the paper agent."""
+    """Each plays 256 episodes. Default: 500, or 200 for the paper agent."""
     policy_learning_rate: float | None = None
     """Default: 0.01, or 0.001 for the paper agent."""
     policy_on_test: bool = False
@@ -38,13 +44,13 @@ class Md3Training(CatalogueTraining):
     rewarded_ranks: int | None = None
     """R: a target ranked below this earns -1. Default: 1, or 5 for the paper agent."""
     question_cost: float | None = None
-    """A right guess earns 2. Default: 0.02, or 0.1 for the paper agent."""
+    """A right guess earns 2. Default: 0.01, or 0.1 for the paper agent."""
     discount: float | None = None
     """Default: 1, or 0.9 for the paper agent."""
     threshold: float = 0.5
     """K: DaPO guesses once a document's belief is above this."""
     tagger_steps: int | None = None
-    """Grounded agent. Default: 12 epochs, but from 150 to 2,500 steps."""
+    """Grounded agent. Default: 5 epochs, but from 300 to 1,500 steps."""
     embeddings: str = "sentence-transformers/all-MiniLM-L6-v2"
     """Paper agent, as are the flags below: a BERT-like model, or a GloVe text file."""
     encoder_steps: int = 800

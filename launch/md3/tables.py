@@ -9,6 +9,7 @@ from launch import terminal
 from launch.md3.evaluate import SCORES, Examiner, print_transcripts
 from launch.md3.settings import Md3Eval, Md3Table, Md3Training
 from launch.md3.train import train_md3
+from md3_jax.storage import load_agent
 
 _THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)
 _POLICIES = {"Rand": "rand", "Fixed": "fixed", "DaPO": "learned"}
@@ -37,7 +38,8 @@ def print_table(flags: Md3Table) -> None:
     )
     settings = _FIGURE_ROWS
     if flags.table == "2":
-        games = dataclasses.replace(games, candidates=(32, 64, 128))
+        unseen = len(load_agent(job.out)[1].test)
+        games = dataclasses.replace(games, candidates=(32, *(n for n in (64, 128) if n <= unseen)))
         settings = {
             f"{name} {policy}": {"nlu": nlu, "policy": _POLICIES[policy]}
             for name, nlu in (("MRC", "mrc"), ("DaLU", "own"))
@@ -55,14 +57,11 @@ def print_table(flags: Md3Table) -> None:
     elif flags.table == "figure-4":
         games = dataclasses.replace(games, transcripts=1)
 
-    examiners: dict[Path, Examiner] = {}
-    rows = []
+    examiner, rows = Examiner(), []
     for name, changes in settings.items():
         model = changes.get("model", job.out)
-        if model not in examiners:
-            examiners[model] = Examiner(model, games)
         own = dataclasses.replace(games, **{k: v for k, v in changes.items() if k != "model"})
-        for row in examiners[model].rows(own):
+        for row in examiner.score(model, own):
             rows.append({"row": name + " (zero-shot)" * ("zero-shot" in row["nlu"])} | row)
     _show(flags, rows)
 

@@ -1,9 +1,12 @@
 """MD3's training job: an agent's understanding first, and then its policy."""
 
 import dataclasses
+import operator
 from collections.abc import Sequence
+from pathlib import Path
 
 import jax
+import numpy as np
 
 from data_builders.guess_movie import GuessMovie, read_parts
 from dialogue_core.errors import UserError
@@ -13,7 +16,7 @@ from launch import terminal
 from launch.data import open_data
 from launch.loop import Stage, train
 from launch.md3.settings import Md3Training, ReaderTraining
-from launch.run import Run, open_run
+from launch.run import Kind, Run, open_run
 from md3_jax.agent import Agent
 from md3_jax.baselines.mrc import Reader, reader_part
 from md3_jax.catalogue import Document, Parts
@@ -30,18 +33,54 @@ from md3_jax.paper.vocabulary import load_embeddings
 from md3_jax.schema import Schema, infer_schema
 from md3_jax.storage import load_agent, save_agent
 
-_TAGGER_EPOCHS = 12
-_TAGGER_STEPS = 150, 2500  # at least, at most
+_TAGGER_EPOCHS = 5
+_TAGGER_STEPS = 300, 1500  # at least, at most
 _GROUNDED_WORLD = 2500  # documents, at most, that calibration and REINFORCE play with
+
+
+_RUN = Kind("episodes", "policy", "policy_steps")
 
 
 def train_md3(job: Md3Training) -> None:
     data = Data(job)
-    with open_run(job.out, data.resolved(job), "episodes") as run:
-        if not run.model.exists():
-            agent = understanding(run, job, data)
-            part = policy_part(job, agent, data.parts)
-            finish(run, agent, train(run, policy_stage(job), part, job, job.seed), data.parts)
+    with open_run(job.out, data.resolved(job), _RUN) as run:
+        if not run.is_finished:
+            agent = _understanding(run, job, data)
+            part = _policy_part(job, agent, data.parts)
+            _finish(run, agent, train(run, _policy_stage(job), part, job, job.seed), data.parts)
+
+
+def pretrain_md3(job: Md3Training) -> None:
+    """A model without a policy, for other runs to start from. They all may ask for it at once."""
+    data = Data(job)
+    with open_run(job.out, data.resolved(job), _RUN, wait=True) as run:
+        if not run.is_finished:
+            agent = _understanding(run, job, data)
+            run.finish(lambda folder: save_agent(folder, agent, data.parts))
+
+
+def train_together(jobs: Sequence[Md3Training], out: Path) -> None:
+    """Trains the policies of runs that differ in seed or learning rate alone, in one program.
+
+    `out` holds their common checkpoints. Each then gets its own run folder.
+    """
+    job, data, seeds = jobs[0], Data(jobs[0]), [job.seed for job in jobs]
+    rates = np.array([_policy_stage(job).learning_rate for job in jobs])
+    stage = dataclasses.replace(_policy_stage(job), learning_rate=rates)
+    settings = data.resolved(job) | {"seed": seeds, "policy_learning_rate": rates.tolist()}
+    with open_run(out, settings, _RUN) as group:
+        agent = _understanding(group, job, data)
+        policies = train(group, stage, _policy_part(job, agent, data.parts), job, seeds)
+    for n, member in enumerate(jobs):
+        with open_run(member.out, data.resolved(member), _RUN) as run:
+            if not run.is_finished:
+                run.record_steps(stage.name, stage.steps)
+                own = [
+                    {k: v[n] if isinstance(v, list) else v for k, v in line.items()}
+                    for line in group.metrics.lines
+                ]
+                run.metrics.adopt(own)
+                _finish(run, agent, jax.tree.map(operator.itemgetter(n), policies), data.parts)
 
 
 class Data:
@@ -61,7 +100,7 @@ class Data:
         return job.resolved(self.identity) | {"questions": self.schema.questions}
 
 
-def understanding(run: Run, job: Md3Training, data: Data) -> Agent:
+def _understanding(run: Run, job: Md3Training, data: Data) -> Agent:
     """The agent without a policy."""
     if job.pretrained:
         agent = _reuse(job, data)
@@ -74,26 +113,29 @@ def understanding(run: Run, job: Md3Training, data: Data) -> Agent:
     return dataclasses.replace(agent, threshold=job.threshold, policy_saw_test=job.policy_on_test)
 
 
-def policy_stage(job: Md3Training) -> Stage:
-    rate, steps = {"paper": (1e-3, 200), "grounded": (1e-2, 600)}[job.agent]
+def _policy_stage(job: Md3Training) -> Stage:
+    rate, steps = {"paper": (1e-3, 200), "grounded": (1e-2, 500)}[job.agent]
     return Stage("policy", job.policy_learning_rate or rate, job.policy_steps or steps)
 
 
-def policy_part(job: Md3Training, agent: Agent, parts: Parts) -> Trainable:
+def _policy_part(job: Md3Training, agent: Agent, parts: Parts) -> Trainable:
     documents = parts.test if job.policy_on_test else parts.train
     if isinstance(agent, PaperAgent):
         reading = agent.read(_texts(documents))
-        return paper_policy.policy_part(reading, documents, job.reward, job.joint, job.seed)
+        return paper_policy.policy_part(reading, documents, job.reward, job.joint)
     assert isinstance(agent, GroundedAgent)
     documents = documents[:_GROUNDED_WORLD]
-    return grounded_policy.policy_part(
-        agent.read(_texts(documents)), documents, job.reward, job.seed
-    )
+    return grounded_policy.policy_part(agent.read(_texts(documents)), documents, job.reward)
 
 
-def finish(run: Run, agent: Agent, policy: Params, parts: Parts) -> None:
+def with_policy(agent: Agent, policy: Params) -> Agent:
+    """Joint training leaves a new NLU among the policy's weights."""
     jointly = {"nlu": policy.pop("nlu")} if "nlu" in policy else {}
-    save_agent(run.model, agent.with_params(policy=policy, **jointly), parts)
+    return agent.with_params(policy=policy, **jointly)
+
+
+def _finish(run: Run, agent: Agent, policy: Params, parts: Parts) -> None:
+    run.finish(lambda folder: save_agent(folder, with_policy(agent, policy), parts))
 
 
 def _reuse(job: Md3Training, data: Data) -> Agent:
@@ -133,11 +175,12 @@ def _pretrain_grounded(run: Run, job: Md3Training, schema: Schema, parts: Parts)
 
 def train_reader(job: ReaderTraining) -> None:
     data, reader = Data(job), Reader.load(job.base)
-    with open_run(job.out, data.resolved(job), "examples") as run:
-        if not run.model.exists():
+    with open_run(job.out, data.resolved(job), Kind("examples", "reader")) as run:
+        if not run.is_finished:
             part = reader_part(reader, data.parts.train, data.schema, job.batch_size, job.seed)
             stage = Stage("reader", job.learning_rate, job.steps)
-            reader.save(run.model, train(run, stage, part, job, job.seed))
+            params = train(run, stage, part, job, job.seed)
+            run.finish(lambda folder: reader.save(folder, params))
 
 
 def _texts(documents: Sequence[Document]) -> list[str]:

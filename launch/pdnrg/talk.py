@@ -8,6 +8,8 @@ from dialogue_core.files import located, read_records, read_text
 from dialogue_core.sentences import split_sentences
 from launch import terminal
 from launch.flags import Decoding, PdnrgChat, PdnrgGenerate
+from launch.mesh import make_mesh, spread_over
+from launch.pdnrg.models import open_bot, sharded
 from pdnrg_jax import Reply, Request, load
 from pdnrg_jax.bot import Bot
 
@@ -28,7 +30,11 @@ def generate(flags: PdnrgGenerate) -> None:
     for place, record in read_records(flags.input):
         with located(place):
             requests.append(Request.from_json(record))
-    for reply in reply_all(load(flags.model, flags.policy, flags.ranker), requests, flags):
+    mesh = make_mesh(flags.mesh)
+    bot = sharded(open_bot(flags.model, flags.policy, flags.ranker), mesh)
+    with spread_over(mesh):
+        replies = reply_all(bot, requests, flags)
+    for reply in replies:
         print(json.dumps(reply_json(reply)))
 
 

@@ -7,10 +7,14 @@ from pathlib import Path
 import jax
 
 from data_builders.topical_chat import AnnotatedTopicalChat, read_conversations
+from dialogue_core import model_folder
 from launch import terminal
+from launch.cluster import on_leader
 from launch.data import open_data, open_tagger
+from launch.dry_run import pretend_devices, print_dry_run
 from launch.loop import Stage, train
-from launch.run import open_run
+from launch.pdnrg.models import BESIDE_CHECKPOINTS
+from launch.run import Kind, open_run
 from launch.settings import RECIPES, PdnrgTraining, PlannerTraining
 from pdnrg_jax.annotation import fit_tfidf
 from pdnrg_jax.bot import Bot
@@ -39,37 +43,45 @@ def train_pdnrg(job: PdnrgTraining) -> None:
     )
     microbatch = job.microbatch or default_microbatch()
     job = dataclasses.replace(job, batch_size=batch_size, learning_rate=rate, microbatch=microbatch)
-    tuning = FineTuning(job.base, job.limits, Variant(job.variant, job.past_acts))
+    if job.dry_run:
+        pretend_devices(job.mesh)
+    tuning = FineTuning(job.base, job.limits, Variant(job.variant, job.past_acts), job.remat)
     tagger = open_tagger(job.tagger)
     identity, conversations, validation = _read_data(job.data, tagger)
     recipe = tuning.recipe(job.recipe, examples_of(conversations))
     turns, rows = recipe.turns, TrainingRows(recipe, batch_size, job.seed)
-    with open_run(job.out, job.resolved(identity), "sentences") as run:
-        if run.model.exists():
+    part = tuning.part(rows.lazily, pick_examples(validation, job.validation_turns), job.seed)
+    if job.dry_run:
+        print_dry_run(part, job)
+        return
+    with open_run(job.out, job.resolved(identity), Kind("sentences", "gpt")) as run:
+        if run.is_finished:
             return
         terminal.say(
             f"gpt: {len(turns.sentences):,} sentences, {turns.trimmed:,} of them trimmed to "
-            f"{job.limits.sentence} tokens"
+            f"{job.limits.sentence} tokens; {rows.rows_per_step} rows a step"
         )
+        bot = Bot(tuning.gpt, {}, tuning.prompter, Planner(fit_tfidf(conversations), tagger))
+        beside = run.folder / BESIDE_CHECKPOINTS
+        on_leader(lambda: model_folder.holds_model(beside) or bot.save(beside))
         steps = job.steps or math.ceil(_EPOCHS * rows.steps_per_epoch)
-        stage = Stage("gpt", rate, steps, job.minutes, defaults.warmup)
-        part = tuning.part(rows, pick_examples(validation, job.validation_turns), job.seed)
-        params = train(run, stage, part, job, job.seed)
-        planner = Planner(fit_tfidf(conversations), tagger)
-        Bot(tuning.gpt, params, tuning.prompter, planner).save(run.model)
+        params = train(
+            run, Stage("gpt", rate, steps, job.minutes, defaults.warmup), part, job, job.seed
+        )
+        run.finish(dataclasses.replace(bot, params=params).save)
 
 
 def train_planner(job: PlannerTraining) -> None:
     identity, conversations, validation = _read_data(job.data, open_tagger(job.tagger))
     examples = examples_of(conversations)
     planner = ActPlanner.for_data(examples, job.width)
-    with open_run(job.out, job.resolved(identity), "turns") as run:
-        if run.model.exists():
+    with open_run(job.out, job.resolved(identity), Kind("turns", "planner")) as run:
+        if run.is_finished:
             return
         held_out = pick_examples(validation, _PLANNER_VALIDATION_TURNS)
         part = planner.part(examples, held_out, job.batch_size, job.seed)
         params = train(run, Stage("planner", job.learning_rate, job.steps), part, job, job.seed)
-        dataclasses.replace(planner, params=params).save(run.model)
+        run.finish(dataclasses.replace(planner, params=params).save)
 
 
 def _read_data(source: Path, tagger: Tagger) -> tuple[str, list[Conversation], list[Conversation]]:

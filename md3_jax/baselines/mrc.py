@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import hashlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -55,7 +54,7 @@ class Reader:
         tokenizer.enable_truncation(min(_LONGEST_PAIR, shape.max_position_embeddings))
         return cls(shape, params, tokenizer, fine_tuned)
 
-    def save(self, folder: Path, params: Params) -> None:
+    def save(self, folder: model_folder.Folder, params: Params) -> None:
         files = {"tokenizer.json": lambda path: self.tokenizer.save(str(path))}
         model_folder.write(folder, _KIND, {"shape": dataclasses.asdict(self.shape)}, params, files)
 

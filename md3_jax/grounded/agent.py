@@ -106,11 +106,10 @@ class GroundedReading:
             ]
         return list(dict.fromkeys(matched))
 
-    def policy(self, params: Params) -> GroundedPolicy:
+    def policy(self, agent: GroundedAgent) -> GroundedPolicy:
         outlook = jax.device_put(self.index.outlook)
-        return GroundedPolicy(
-            params, outlook, jax.jit(unknown_chance)(self.agent.params["noise"], outlook)
-        )
+        unknown = jax.jit(unknown_chance)(agent.params["noise"], outlook)
+        return GroundedPolicy(agent.params.get("policy"), outlook, unknown)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -42,7 +42,7 @@ class Index:
         """`texts` are folded tokens, and `tagged` has batches of their numbers with their tags."""
         self.documents = len(texts)
         self.numbers: dict[str, int] = {}
-        self._value_mentions: Counter[str] = Counter()
+        self._value_mentions: dict[str, float] = defaultdict(float)
         self._implied = [words(value)[-LONGEST_VALUE:] for _, value in lexicon.implied]
         self._owners = np.array([attribute for attribute, _ in lexicon.implied], int)
         entries, missing = [], []
@@ -94,7 +94,7 @@ class Index:
 
     def is_ordinary(self, word: str) -> bool:
         """Whether texts mostly use it outside values, as they do "long" or "best"."""
-        return self._value_mentions[word] < 0.25 * self._mentions[word]
+        return self._value_mentions.get(word, 0) < 0.03 * self._mentions[word]
 
     def holders(self, word: str) -> np.ndarray:
         """The documents that have it anywhere."""
@@ -126,12 +126,12 @@ class Index:
         weights = np.exp(tags.ends)
         rows, ends = np.nonzero(weights.max(-1) > _LEAST_WEIGHT)
         at_least = np.exp(tags.sizes[rows, ends])[:, ::-1].cumsum(-1)[:, ::-1].tolist()
-        found = []
+        largest, found = weights[rows, ends].max(-1).tolist(), []
         for place, (number, end) in enumerate(
             zip(numbers[rows].tolist(), ends.tolist(), strict=True)
         ):
             span = texts[number][max(0, end + 1 - LONGEST_VALUE) : end + 1]
-            for key, chance in self._keys(span, at_least[place]):
+            for key, chance in self._keys(span, at_least[place], largest[place]):
                 found.append((key, place, chance))
         table = np.reshape(found, (-1, 3))
         keys, places = table[:, :2].T.astype(int)
@@ -151,7 +151,7 @@ class Index:
         return keys[kept], numbers[rows], self._owners[values[kept]], weights[rows, kept]
 
     def _keys(
-        self, span: list[str], at_least: list[float], mentions: int = 1
+        self, span: list[str], at_least: list[float], mentions: float
     ) -> Iterator[tuple[int, float]]:
         """`at_least[n]` is the chance that the value has more than n words."""
         for earlier, word in enumerate(reversed(span)):

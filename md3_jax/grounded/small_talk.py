@@ -15,9 +15,11 @@ LINKS = _set(
 DESCRIBING = _set("about with set features featuring involves involving has had there theres")
 """After one of these, any word may be from the document."""
 _DOESNT_KNOW = _set(
-    "beats blank blanked blanking cannot cant clue clueless couldnt dunno escapes faintest foggiest "
-    "forget forgot forgotten havent idk knows no none nope nothing pass skip slipped sorry stumped "
-    "uncertain unknown unsure wish wouldnt"
+    """
+    beats blank blanked blanking cannot cant clue clueless couldnt dunno escapes faintest foggiest
+    forget forgot forgotten havent idk knows no none nope nothing pass skip slipped sorry stumped
+    uncertain unknown unsure wish wouldnt
+    """
 )
 _CHATTER = _set(
     """
@@ -43,7 +45,8 @@ FILLERS = NEGATIONS | LINKS | DESCRIBING | _DOESNT_KNOW | _CHATTER
 # Their words could be taken for values.
 _IDIOM = re.compile(
     r"\b(mystery to me|tip of my tongue|ring(s|ing)? (a|any|no) bells?|rack(ing)? my brains?"
-    r"|(shot|stab) in the dark|in the dark|greek to me|search me|hands down|my money|long shot"
+    r"|(shot|stab) in the dark|in the dark|greek to me|search me|hands down"
+    r"|my money(.?s)?|long shot"
     r"|(a )?long (time|while)|life of me|at a loss|no clue|(god|lord|heaven|goodness) (only )?knows"
     r"|(wild|educated|rough) guess|hard to say|fat chance|n/a)\b",
     re.IGNORECASE,

@@ -76,4 +76,5 @@ def noise_part(
     return Trainable(
         lambda key: zero_params(len(schema.attributes)),
         *(loss, batch, "answers", ("match", "unknown", "prior"), (index.outlook, mean_absent)),
+        steps_at_once=10,
     )

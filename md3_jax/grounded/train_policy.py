@@ -18,14 +18,14 @@ from md3_jax.user import simulate_user
 
 
 def policy_part(
-    reading: GroundedReading, documents: Sequence[Document], reward: Reward, seed: int
+    reading: GroundedReading, documents: Sequence[Document], reward: Reward
 ) -> Trainable:
     schema = reading.agent.schema
     worlds = []
     for habits in USERS.values():
         user, exchanges, _ = simulate_user(documents, schema, habits, "train", 0)
         worlds.append(World(reading.understand(exchanges), user))
-    untrained = reading.policy(None)
+    untrained = reading.policy(reading.agent)
 
     @jax.jit
     def init(key: PRNGKeyArray) -> Params:
@@ -37,4 +37,4 @@ def policy_part(
         return policy.replace(params=params), worlds
 
     settings = [Setting(w, count) for w in range(len(worlds)) for count in (32, len(documents))]
-    return reinforce_part(init, set_up, (untrained, worlds), len(documents), settings, reward, seed)
+    return reinforce_part(init, set_up, (untrained, worlds), len(documents), settings, reward)

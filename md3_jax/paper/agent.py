@@ -36,6 +36,12 @@ class PaperAgent(Agent):
     attribute_belief: bool = True
 
     @property
+    def ablation(self) -> str | None:
+        return (
+            "han" if self.sizes.encoder == "han" else None if self.attribute_belief else "no-belief"
+        )
+
+    @property
     def encoder(self) -> AaDR:
         return AaDR(len(self.schema.attributes), self.sizes, compute_dtype())
 
@@ -97,9 +103,9 @@ class PaperReading:
     def matched_words(self, exchanges: Sequence[Exchange], document: int) -> list[str]:
         return []  # it compares vectors, not words
 
-    def policy(self, params: Params) -> DaPO:
-        spread = _spread(self.q, params["w_diff"])
-        return DaPO(spread, self.agent.threshold, self.agent.attribute_belief)
+    def policy(self, agent: PaperAgent) -> DaPO:
+        spread = _spread(self.q, agent.params["policy"]["w_diff"])
+        return DaPO(spread, agent.threshold, agent.attribute_belief)
 
 
 @jax.jit

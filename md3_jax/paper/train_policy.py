@@ -21,7 +21,7 @@ _CANDIDATES = 32
 
 
 def policy_part(
-    reading: PaperReading, documents: Sequence[Document], reward: Reward, joint: bool, seed: int
+    reading: PaperReading, documents: Sequence[Document], reward: Reward, joint: bool
 ) -> Trainable:
     """Its weights are "w_diff" and, if `joint`, "nlu"."""
     agent = reading.agent
@@ -45,4 +45,4 @@ def policy_part(
 
     frozen = q_diff(reading.q), nlu, user
     settings = [Setting(0, _CANDIDATES)]
-    return reinforce_part(init, set_up, frozen, len(documents), settings, reward, seed)
+    return reinforce_part(init, set_up, frozen, len(documents), settings, reward)

@@ -11,7 +11,8 @@ from data_builders.building import open_data_set
 from data_builders.guess_movie import GuessMovie, read_parts
 from data_builders.topical_chat import AnnotatedTopicalChat, read_conversations
 from dialogue_core.errors import UserError
-from md3_jax.catalogue import read_catalogue, split_catalogue
+from md3_jax.catalogue import split_catalogue
+from md3_jax.catalogue_file import read_catalogue
 
 LEAD = ["The octopus is a mollusc with eight arms.", "It lives in every ocean."]
 FACT, ARTICLE = "A café in Zürich keeps cats.", "Lobsters were once prison food."
@@ -112,7 +113,7 @@ def test_guess_movie_opens_with_tfds_and_as_a_source(tmp_path, djax):
     )
     assert len(tfds.builder_from_directory(folder).as_data_source("test")) == 120
     parts, dialogues = read_parts(open_data_set(GuessMovie, tmp_path, tmp_path / "unused"))
-    assert parts == split_catalogue(read_catalogue(source))
+    assert parts == split_catalogue(read_catalogue(source).documents)
     assert len(dialogues) == 3 * len(parts.train)
     for target, candidates, turns, guess in dialogues:
         assert len(set(candidates)) == 32 and {target, guess} <= set(candidates)
@@ -159,3 +160,33 @@ def test_act_table_as_a_spreadsheet_saves_it(tmp_path):
     path = tmp_path / "acts.tsv"
     path.write_bytes(b'\xef\xbb\xbfId\t Text\tACT\r\n\r\n1\t"Is ""it"" so?"\tpropq \r\n')
     assert read_tsv(path) == (['Is "it" so?'], ["PropQ"])
+
+
+def test_recorded_dialogues_stay_in_their_part(tmp_path):
+    games = list(map(json.loads, (SAMPLE / "catalogue.jsonl").read_text().splitlines()))
+    (tmp_path / "guessmovie_doc.json").write_text(json.dumps(games))
+    parts = split_catalogue(read_catalogue(SAMPLE / "catalogue.jsonl").documents)
+    names = [parts.train[3].name, parts.test[0].name, parts.train[1].name]
+    turn = {"agent_act": "theme", "agent_nl": "Theme?", "user_value": None, "user_nl": "No idea."}
+    dialog = [turn, {"agent_act": "guess", "agent_value": names[2]}]
+    recorded = [{"tar_name": name, "cand_names": names, "dialog": dialog} for name in names[:2]]
+    (tmp_path / "guessmovie_dialog.json").write_text(json.dumps(recorded))
+    _, dialogues = read_parts(open_data_set(GuessMovie, tmp_path, tmp_path / "built"))
+    assert dialogues == [(3, [3, 1], [("theme", None, "Theme?", "No idea.")], 1)]
+
+
+def test_messages_give_the_same_as_turns(tmp_path):
+    messages = [
+        {"role": "system", "content": "Be kind."},
+        {"role": "User", "content": "Hi."},
+        {"role": "user", "content": [{"type": "text", "text": "Any news?"}]},
+        {"role": "assistant", "content": "None."},
+    ]
+    (tmp_path / "a.jsonl").write_text(json.dumps({"Messages": messages}), "utf-8-sig")
+    (tmp_path / "b.jsonl").write_text(json.dumps({"turns": ["Hi. Any news?", "None."]}))
+    a, b = (
+        open_data_set(AnnotatedTopicalChat, tmp_path / f"{n}.jsonl", tmp_path / "built")
+        for n in "ab"
+    )
+    assert read_conversations(a, "train")[0].turns == read_conversations(b, "train")[0].turns
+    assert a.counts["train"]["messages missing"] == 1

@@ -1,13 +1,19 @@
 import functools
+import hashlib
 import http.server
+import io
 import shutil
+import tarfile
 import threading
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from data_builders import SAMPLE, downloads
 from data_builders.acts import read_corpora
+from data_builders.wikimovies import read_wikimovies
+from dialogue_core.errors import UserError
 
 
 @pytest.fixture
@@ -57,3 +63,40 @@ def test_act_corpora_from_an_archive(served, tmp_path):
     )
     assert mrda.train.acts == ["SetQ", "Apology"]
     assert not (tmp_path / "cache/outside.txt").exists()
+
+
+def test_wikimovies(served, djax, tmp_path, monkeypatch):
+    folder, address = served
+    files = {
+        "wiki.txt": "1 Kismet (1944 film)\n2 A 1944 film with Ann Lee.\n3 By Tom Day, Jr.\n\n1 Lost\n2 No facts.\n",
+        "wiki_entities/wiki_entities_kb.txt": (
+            "1 Kismet release_year 1955\n\n1 Kismet release_year 1944\n2 Kismet has_tags old\n"
+            "3 Kismet starred_actors Ann Lee, Bo Ek\n4 Kismet written_by Tom Day, Jr., Al Roy\n"
+        ),
+        "entities.txt": "Ann Lee\nTom Day, Jr.\n",
+    }
+
+    def publish(files):
+        with tarfile.open(folder / "w.tar.gz", "w:gz") as archive:
+            for name, text in files.items():
+                member = tarfile.TarInfo(f"movieqa/knowledge_source/{name}")
+                member.size = len(text)
+                archive.addfile(member, io.BytesIO(text.encode()))
+        return hashlib.sha256((folder / "w.tar.gz").read_bytes()).hexdigest()
+
+    downloads.CORPORA["wikimovies"] = {"wikimovies.tar.gz": f"{address}/w.tar.gz"}
+    digest = publish(files)
+    assert "not the published file" in djax("fetch", "--data", "wikimovies", code=2).err
+    monkeypatch.setitem(downloads.SHA256, "wikimovies.tar.gz", digest)
+    (film,), skipped = read_wikimovies(Path(djax("fetch", "--data", "wikimovies").out.strip()))
+    assert (film.name, skipped) == ("Kismet (1944 film)", 1)
+    assert film.kb_full["written_by"] == ("Tom Day, Jr.", "Al Roy")
+    assert film.kb == {
+        "release_year": ("1944",),
+        "starred_actors": ("Ann Lee",),
+        "written_by": ("Tom Day, Jr.",),
+    }
+
+    monkeypatch.setitem(downloads.SHA256, "wikimovies.tar.gz", publish({"../../../outside": "x"}))
+    with pytest.raises(UserError, match="outside the destination"):
+        downloads.fetch("wikimovies", tmp_path / "other")

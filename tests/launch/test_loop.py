@@ -1,18 +1,23 @@
 """The loop, on a line fit whose loss is noisy, so that keys and batches both matter."""
 
+import dataclasses
 import json
+import os
+import resource
+import signal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from dialogue_core.errors import UserError
+from dialogue_core.errors import Stopped, UserError
 from dialogue_core.trainable import Term, Trainable
 from launch import loop
-from launch.run import open_run
+from launch.run import Kind, open_run
 from launch.settings import Hardware
 
+KIND = Kind("points", "second")
 STAGES = [loop.Stage("first", 0.1, 6), loop.Stage("second", 0.1, 6)]
 
 
@@ -34,7 +39,7 @@ def interrupt(_):
 
 def run(folder, parts, stages=STAGES, mesh=None, checkpoint_minutes=0):
     hardware = Hardware(mesh=mesh, checkpoint_minutes=checkpoint_minutes)
-    with open_run(folder, {"seed": 0}, "points") as opened:
+    with open_run(folder, {"seed": 0}, KIND) as opened:
         return [
             float(loop.train(opened, *pair, hardware, 0)["slope"])
             for pair in zip(stages, parts, strict=True)
@@ -92,16 +97,64 @@ def test_minutes_become_steps_that_give_the_same_run(tmp_path, monkeypatch):
 
 def test_a_run_is_guarded(tmp_path):
     with (
-        open_run(tmp_path / "run", {"seed": 0}, "points"),
+        open_run(tmp_path / "run", {"seed": 0}, KIND),
         pytest.raises(UserError, match="another process"),
     ):
         run(tmp_path / "run", [])
     with (
         pytest.raises(UserError, match="seed was 0, and is now 1"),
-        open_run(tmp_path / "run", {"seed": 1}, "points"),
+        open_run(tmp_path / "run", {"seed": 1}, KIND),
     ):
         pass
     (tmp_path / "config.json").write_text('{"mine": 1}')
     with pytest.raises(UserError, match="is not a run"):
         run(tmp_path, [])
     assert (tmp_path / "config.json").read_text() == '{"mine": 1}'
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR2])
+def test_a_signal_saves_and_stops(tmp_path, uninterrupted, number):
+    signalled = line_fit(2, lambda x: os.kill(os.getpid(), number) or x)
+    with pytest.raises(Stopped, match="saved at step 3 of second"):
+        run(tmp_path, [line_fit(), signalled], checkpoint_minutes=60)
+    assert (run(tmp_path, [line_fit(), line_fit(2, interrupt)]), metrics(tmp_path)) == uninterrupted
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:9], lambda data: bytes(len(data))])
+def test_a_damaged_checkpoint_is_set_aside(tmp_path, uninterrupted, capsys, damage):
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, [line_fit(), line_fit(4, interrupt)])
+    for path in (tmp_path / "checkpoints/second/4/default").glob("**/d/*"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert (run(tmp_path, [line_fit(), line_fit(2, interrupt)]), metrics(tmp_path)) == uninterrupted
+    assert "step 4 is damaged" in capsys.readouterr().err
+    assert len(list((tmp_path / "checkpoints/second-damaged").iterdir())) == 1
+
+
+def test_a_save_that_finds_no_room_keeps_the_last_checkpoint(tmp_path):
+    def large(at_step=None, do=None):
+        noise = np.random.default_rng(0).random(200_000, np.float32)
+        return dataclasses.replace(
+            line_fit(at_step, do), init=lambda _: {"slope": 0.0, "rest": noise}
+        )
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    full = large(3, lambda x: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1])) or x)
+    try:
+        with pytest.raises(UserError, match=r"cannot save a checkpoint.*step [23] is kept"):
+            run(tmp_path / "full", [full], STAGES[:1])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    resumed = run(tmp_path / "full", [large(1, interrupt)], STAGES[:1])
+    assert resumed == run(tmp_path / "whole", [large()], STAGES[:1])
+
+
+def test_several_steps_at_once_and_several_seeds_at_once(tmp_path):
+    def train(name, rate, seed, steps_at_once):
+        part = dataclasses.replace(line_fit(), steps_at_once=steps_at_once)
+        with open_run(tmp_path / name, {}, KIND) as opened:
+            return loop.train(opened, loop.Stage("fit", rate, 7), part, Hardware(), seed)["slope"]
+
+    together = train("together", np.array([0.1, 0.3]), [4, 5], steps_at_once=3)
+    np.testing.assert_allclose(together, [train("a", 0.1, 4, 1), train("b", 0.3, 5, 1)], rtol=1e-5)
+    assert [line["step"] for line in metrics(tmp_path / "together")] == list(range(1, 8))

@@ -8,36 +8,24 @@ import pytest
 
 import pdnrg_jax
 from data_builders import SAMPLE
-from launch.cli import main
 
 DATA = SAMPLE / "topical_chat"
+
+
+@pytest.fixture
+def train(pdnrg_command):
+    return pdnrg_command
+
+
+@pytest.fixture
+def run(pdnrg_run):
+    return pdnrg_run
+
+
 SCORES = (
     "ppl bleu1 bleu4 rouge_l f1 precision recall distinct1 distinct2 words sentences act_accuracy "
     "knowledge_accuracy split plan decoding turns"
 )
-
-
-@pytest.fixture(scope="module")
-def train(tiny_gpt1, tmp_path_factory):
-    flags = "--steps 30 --learning-rate 0.01 --limits.history 24 --limits.sentence 16"
-    out = tmp_path_factory.mktemp("pdnrg")
-    return [
-        "pdnrg",
-        "train",
-        "--data",
-        str(DATA),
-        "--base",
-        tiny_gpt1,
-        *flags.split(),
-        "--out",
-        str(out),
-    ]
-
-
-@pytest.fixture(scope="module")
-def run(train):
-    assert main(train) == 0
-    return train[-1]
 
 
 def test_training_lowers_held_out_perplexity_and_is_not_done_twice(run, train, djax):

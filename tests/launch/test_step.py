@@ -6,7 +6,7 @@ import pytest
 
 from dialogue_core.errors import UserError
 from launch.mesh import make_mesh
-from launch.step import Stepper
+from launch.step import Stepper, update
 from pdnrg_jax.conversation import examples_of
 from pdnrg_jax.rows import TrainingRows
 from pdnrg_jax.settings import Limits
@@ -24,10 +24,10 @@ def part(tiny_gpt1, conversations):
 def one_step(part, mesh, microbatch):
     stepper = Stepper(part, make_mesh(mesh), microbatch, seed=0)
     before = stepper.initial_state()
-    after, metrics = stepper(before, 0, 1e-3)
+    after, metrics = stepper(before, 0, [1e-3])
     assert all(leaf.is_deleted() for leaf in jax.tree.leaves(before))
-    assert len(after.params["wte"].devices()) == int(mesh[-1])
-    return jax.device_get(after), jax.tree.map(float, metrics)
+    assert len(after.params["wte"].devices()) == stepper.mesh.size
+    return jax.device_get(after), {name: float(value[0]) for name, value in metrics.items()}
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,9 @@ def one_large_batch(part):
     return one_step(part, "data=1", None)
 
 
-@pytest.mark.parametrize(("mesh", "microbatch"), [("data=4", None), ("data=1", 3), ("data=4", 1)])
+@pytest.mark.parametrize(
+    ("mesh", "microbatch"), [("data=4", None), ("data=1", 3), ("fsdp=2,tensor=2", 1)]
+)
 def test_a_step_is_the_same_however_it_is_divided(part, one_large_batch, mesh, microbatch):
     """Seven unequal rows, with dropout on."""
     (state, metrics), (expected, expected_metrics) = (
@@ -57,8 +59,30 @@ def test_a_step_is_the_same_however_it_is_divided(part, one_large_batch, mesh, m
 
 
 @pytest.mark.parametrize(
-    ("spec", "message"), [("data=5", "JAX found 4"), ("4", "look like data=4")]
+    ("spec", "message"), [("data=3,fsdp=3", "JAX found 4"), ("4", "look like data=4")]
 )
 def test_bad_meshes(spec, message):
     with pytest.raises(UserError, match=message):
         make_mesh(spec)
+
+
+def test_remat_changes_no_gradient(part, one_large_batch, tiny_gpt1):
+    loss = FineTuning(tiny_gpt1, remat=True).part(None, [], seed=0).loss
+    _, metrics = one_step(dataclasses.replace(part, loss=loss), "data=1", None)
+    assert metrics == pytest.approx(one_large_batch[1], rel=1e-5)
+
+
+def test_the_step_lowers_for_accelerators(part):
+    stepper = Stepper(part, make_mesh("fsdp=2,tensor=2"), None, seed=0)
+    arguments = stepper.abstract_state, *stepper.arguments(0, [1e-3])
+    exported = jax.export.export(stepper.jitted, platforms=("tpu", "cuda"))(*arguments)
+    assert exported.nr_devices == 4 and "stablehlo.dot_general" in exported.mlir_module()
+
+
+def test_the_step_runs_under_pmap(part, one_large_batch):
+    stepper = Stepper(part, make_mesh("data=1"), None, seed=0)
+    state, batch = jax.device_get((stepper.initial_state(), stepper.arguments(0, [0])[1]))
+    key = jax.random.fold_in(jax.random.split(jax.random.key(0))[1], 0)
+    batch = jax.tree.map(lambda leaf: leaf[0], batch)
+    step = jax.pmap(lambda rate: update(part, state, None, batch, key, rate)[1]["loss"])
+    np.testing.assert_allclose(step(np.float32([1e-3, 1e-2])), one_large_batch[1]["loss"], 1e-5)

@@ -1,37 +1,10 @@
-import json
 import random
 from collections import Counter
 
 import pytest
 
-from dialogue_core.errors import UserError
-from md3_jax.catalogue import Document, parse_document, read_catalogue, split_catalogue
+from md3_jax.catalogue import Document, split_catalogue
 from md3_jax.dialogues import simulate
-
-
-def test_values_as_people_write_them():
-    record = {
-        "name": "A",
-        "doc": "One.\nTwo.",
-        "kb": {"year": 1994.0, "cast": ["X ", "X", None], "genre": ""},
-    }
-    facts = {"year": ("1994",), "cast": ("X",)}
-    assert parse_document(record) == Document("A", "One. Two.", facts, facts)
-
-
-@pytest.mark.parametrize(
-    ("record", "message"),
-    [
-        ({"name": "B"}, 'line 2: "text" is missing'),
-        ({"name": "B", "text": "b", "kb": ["x"]}, 'line 2: "kb" must be an object'),
-        ("B", "line 2: the record must be an object"),
-    ],
-)
-def test_bad_records_are_named(tmp_path, record, message):
-    path = tmp_path / "catalogue.jsonl"
-    path.write_text("\n".join(map(json.dumps, [{"name": "A", "text": "a"}, record])))
-    with pytest.raises(UserError, match=message):
-        read_catalogue(path)
 
 
 def test_the_split_is_70_30_whatever_the_order():

@@ -2,11 +2,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from md3_jax.encoder import AaDR
-from md3_jax.nlu import DaLU
-from md3_jax.vocabulary import Text, pad_texts
 
 from md3_jax.layers import BiGRU
+from md3_jax.paper.encoder import AaDR
+from md3_jax.paper.nlu import DaLU
+from md3_jax.paper.vocabulary import Text, pad_texts
 from md3_jax.settings import Sizes
 
 KEY = jax.random.key(0)

@@ -10,12 +10,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from md3_jax.nlu import Meaning
+import scipy.sparse
 
-from md3_jax import nlg, policy, reward, user
+from md3_jax import reward, tracker
+from md3_jax.catalogue import Document
+from md3_jax.matches import Matches
+from md3_jax.paper.nlu import FrozenNlu, Meaning
+from md3_jax.paper.policy import DaPO
 from md3_jax.rollout import Deal, World, deal, play
-from md3_jax.settings import Rules
-from md3_jax.values import NO_VALUE, ValueTable
+from md3_jax.schema import infer_schema
+from md3_jax.settings import REWARDS, Habits, Reward
+from md3_jax.user import simulate_user
+from md3_jax.values import NO_VALUE
 
 FACTS = [
     {"a": ("x",), "b": ("p",)},
@@ -23,27 +29,30 @@ FACTS = [
     {"a": ("y",), "b": ("q",)},
     {"a": ("y",)},
 ]
-TABLE = ValueTable(FACTS, ["a", "b"])
-RULES = Rules(forget=0)
-SPREAD = jnp.tile(jnp.array([2.0, 1.0]), (4, 1))  # DaPO asks a, then b
+DOCUMENTS = [Document("", "", facts, facts) for facts in FACTS]
+USER, EXCHANGES, MEANT = simulate_user(DOCUMENTS, infer_schema(DOCUMENTS), Habits(5, 0), "train", 0)
+RULES = Reward()
+POLICY = DaPO(jnp.tile(jnp.array([2.0, 1.0]), (4, 1)), 0.5)  # it asks a, then b
 
 
 def make_world(strength):
-    said = [("a", None), ("b", None), *TABLE.numbers]
     meanings = Meaning(
-        query=strength * np.array([[value == v for v in "xypq"] for _, value in said], float),
-        attribute_logits=np.array([[50.0, 0] if a == "a" else [0, 50.0] for a, _ in said]),
-        unknown_logit=np.array([50.0 if value is None else -50.0 for _, value in said]),
+        query=strength * (MEANT[:, None] == np.arange(4)),
+        attribute_logits=50.0 * np.eye(2)[[exchange.attribute for exchange in EXCHANGES]],
+        unknown_logit=np.where(MEANT == NO_VALUE, 50.0, -50.0),
     )
-    documents = [[[v in facts.get(a, ()) for v in "xypq"] for a in "ab"] for facts in FACTS]
-    meanings = jax.tree.map(lambda table: jnp.repeat(table, nlg.PHRASINGS, 0), meanings)
-    return World(jnp.array(documents, float), meanings, jnp.array(TABLE.values))
+    q = [[[v in facts.get(a, ()) for v in "xpqy"] for a in "ab"] for facts in FACTS]
+    return World(FrozenNlu(jnp.array(q, float), jax.device_put(meanings)), USER)
 
 
 def play_all(world, games):
-    one = functools.partial(play, world, SPREAD, policy=policy.greedy, rules=RULES)
     keys = jax.random.split(jax.random.key(0), len(games.target))
-    return jax.jit(jax.vmap(one))(games, keys, keys)
+    return jax.jit(jax.vmap(functools.partial(play, world, POLICY)))(games, keys, keys)
+
+
+def deal_all(documents, candidates, games):
+    keys = jax.random.split(jax.random.key(1), games)
+    return jax.vmap(lambda key: deal(key, documents, candidates))(keys)
 
 
 def test_vmapped_rollout_agrees_with_games_worked_by_hand():
@@ -53,35 +62,38 @@ def test_vmapped_rollout_agrees_with_games_worked_by_hand():
     # Target 1, dealt in reverse: "x" gives 1:1:9:9; "q" gives 1:9:81:9.
     # Target 3: "y" gives 1:1:9:9; b is unknown, and so is all else. It loses the tie to document 2.
     beliefs = np.array([[81, 9, 1, 1], [1, 9, 81, 9], [1, 1, 9, 9]])
-    np.testing.assert_allclose(
-        np.exp(episodes.belief.log_documents), beliefs / beliefs.sum(1, keepdims=True), rtol=1e-5
-    )
+    beliefs = beliefs / beliefs.sum(1, keepdims=True)
+    np.testing.assert_allclose(episodes.target_belief[:, -1], beliefs[range(3), games.target], 1e-5)
+    np.testing.assert_allclose(episodes.entropy[:, -1], -(beliefs * np.log(beliefs)).sum(1), 1e-5)
     assert episodes.asked.sum(1).tolist() == [2, 2, 4]
     assert episodes.attribute[:, :2].tolist() == [[0, 1]] * 3
-    assert episodes.rank.tolist() == [1, 1, 2]
+    assert episodes.rank[:, -1].tolist() == [1, 1, 2]
     # Equation 20's logits are (2, 1), then (0, 1).
     np.testing.assert_allclose(
         np.exp(episodes.log_probability[0, :2]), [1 / (1 + np.exp(-1))] * 2, rtol=1e-5
     )
-    exchanges = user.exchanges(TABLE, ["a", "b"])
-    heard = [exchanges[number] for number in episodes.utterance[2, :2]]
-    assert heard[0] in [(nlg.question("a"), nlg.answer("a", "y", n)) for n in range(nlg.PHRASINGS)]
-    assert heard[1] in [(nlg.question("b"), nlg.answer("b", None, n)) for n in range(nlg.PHRASINGS)]
+    first, second = episodes.utterance[2, :2].tolist()
+    assert "y" in EXCHANGES[first].answer.strip(".").replace(",", "").split()
+    assert (EXCHANGES[second].attribute, MEANT[second]) == (1, NO_VALUE)
     totals = jax.vmap(reward.total_reward, (0, None))(episodes, RULES)
     np.testing.assert_allclose(totals, [1.9, 1.9, 1.6 - 0.3], rtol=1e-6)
     returns = jax.vmap(reward.returns, (0, None))(episodes, RULES)
     np.testing.assert_allclose(returns[0], [-0.1 + 0.9 * 2, 2, 0, 0], rtol=1e-6)
     np.testing.assert_allclose(returns[2], [0.8954, 1.106, 1.34, 1.6], rtol=1e-6)
+    # The grounded agent pays for every question, and earns only from the first rank.
+    returns = jax.vmap(reward.returns, (0, None))(episodes, REWARDS["grounded"])
+    np.testing.assert_allclose(returns[0], [1.98, 1.99, 2, 0], rtol=1e-6)
+    np.testing.assert_allclose(returns[2], [-1.04, -1.03, -1.02, -1.01], rtol=1e-6)
 
 
 @pytest.mark.parametrize("candidates", [3, 4])
 def test_ties_never_favour_the_target(candidates):
-    episodes = play_all(make_world(0.0), deal(np.random.default_rng(0), 4, candidates, 4000))
+    episodes = play_all(make_world(0.0), deal_all(4, candidates, 4000))
     assert (episodes.rank == 1).mean() == pytest.approx(1 / candidates, abs=0.03)
 
 
 def test_a_broken_agent_never_wins():
-    assert (play_all(make_world(np.nan), deal(np.random.default_rng(0), 4, 4, 20)).rank == 4).all()
+    assert (play_all(make_world(np.nan), deal_all(4, 4, 20)).rank == 4).all()
 
 
 def test_rewards_by_rank():
@@ -90,13 +102,33 @@ def test_rewards_by_rank():
     )
 
 
-def test_the_user_forgets_a_tenth_and_repeats_nothing():
-    key = jax.random.key(0)
-    assert (user.remember(jnp.ones((100, 100), int), 0.1, key) == NO_VALUE).mean() == pytest.approx(
-        0.1, abs=0.01
-    )
-    memory, said = jnp.array([[7, NO_VALUE, 9]]), []
-    for turn in range(3):
-        utterance, memory = user.answer(memory, 0, jax.random.fold_in(key, turn))
-        said.append(int(utterance) // nlg.PHRASINGS - 1)
-    assert sorted(said[:2]) == [7, 9] and said[2] == NO_VALUE
+def test_every_document_is_dealt_and_is_the_target_equally_often():
+    hands, targets = map(np.asarray, deal_all(10, 4, 20_000))
+    assert all(len(set(hand)) == 4 for hand in hands)
+    np.testing.assert_allclose(np.bincount(hands.ravel()) / 20_000, 0.4, atol=0.015)
+    np.testing.assert_allclose(np.bincount(hands[range(20_000), targets]) / 20_000, 0.1, atol=0.01)
+
+
+def test_beliefs_are_the_normalised_product_in_any_order():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        turns = [tracker.Evidence(rng.normal(0, 30, 9), rng.random(3)) for _ in range(5)]
+        product = jax.nn.log_softmax(sum(turn.log_documents for turn in turns))
+        belief = tracker.initial_belief(9, 3)
+        for n in rng.permutation(5):
+            belief = tracker.update(belief, n % 3, turns[n])
+        np.testing.assert_allclose(belief.log_documents, product, atol=1e-3)
+        marked = np.minimum(sum(turn.attributes for turn in turns), 1)
+        np.testing.assert_allclose(belief.attributes, marked, atol=1e-6)
+        assert belief.asked.tolist() == [2, 2, 1]
+
+
+def test_sparse_matches_equal_a_dense_table():
+    rng = np.random.default_rng(0)
+    dense = rng.normal(size=(8, 21)) * (rng.random((8, 21)) < np.linspace(0, 1, 8)[:, None])
+    terms = [[], [0], [7], [1, 2, 6], [3, 4, 5]]
+    matches, hand = Matches.of(terms, scipy.sparse.csr_array(dense)), rng.permutation(21)
+    for utterance, own in enumerate(terms):
+        expected = dense[own].sum(0)
+        np.testing.assert_allclose(matches.row(utterance, None), expected, atol=1e-5)
+        np.testing.assert_allclose(matches.row(utterance, hand), expected[hand], atol=1e-5)

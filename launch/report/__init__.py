@@ -1,0 +1,1 @@
+"""`djax report`."""
