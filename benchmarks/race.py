@@ -1,66 +1,67 @@
-"""Runs two contestants step by step in turn, each in a process of its own."""
+"""Runs contestants repeat by repeat in turn, each in a process of its own."""
 
+import contextlib
 import multiprocessing
 import pkgutil
-import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
-_contestant: Callable[[int], float]
+Work = Mapping[str, float]
+"""What a repeat got done. "work" is in the benchmark's unit; "flops" and others may follow."""
+
+_contestant: Callable[[int], Work]
 
 
-class Worker(ProcessPoolExecutor):
-    def __init__(self) -> None:
-        super().__init__(1, multiprocessing.get_context("spawn"))
-        self.submit(int).result()
-
-    def start(self, contestant: str, *arguments: Any) -> None:
-        """`contestant` names a class that warms up when made, and takes a step when called."""
-        _, self.setup_seconds = self.timed(_start, contestant, *arguments)
-
-    def timed(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-        start = time.perf_counter()
-        return self.submit(function, *arguments).result(), time.perf_counter() - start
-
-
-def race(ours: Worker, peer: Worker, work: Sequence[int]) -> dict[str, Any]:
-    """`work` is how much each step gets done. Rates are medians over the steps."""
-    workers = {"ours": ours, "peer": peer}
-    rates: dict[str, list[float]] = {side: [] for side in workers}
-    for step, amount in enumerate(work):
-        for side, worker in workers.items():
-            loss, seconds = worker.timed(_step, step)
-            rates[side].append(amount / seconds)
-            print(f"{side} step {step + 1}: {seconds:.1f} s, loss {loss:.2f}", file=sys.stderr)
-    sides = {
-        side: {
-            "rate": statistics.median(rates[side]),
-            "peak_gb": worker.submit(_peak_bytes).result() / 1e9,
-            "setup_seconds": worker.setup_seconds,
+def race(contestants: Mapping[str, tuple[Any, ...]], repeats: int) -> dict[str, dict[str, float]]:
+    """A contestant is a class's name under `benchmarks`, and its arguments. Rates are medians."""
+    spawn = multiprocessing.get_context("spawn")
+    with contextlib.ExitStack() as stack:
+        workers = {side: stack.enter_context(ProcessPoolExecutor(1, spawn)) for side in contestants}
+        setup = {
+            side: workers[side].submit(_start, *own).result() for side, own in contestants.items()
         }
-        for side, worker in workers.items()
-    }
-    return sides | {
-        "work": sum(work),
-        "speedup": sides["ours"]["rate"] / sides["peer"]["rate"],
-        "memory_share": sides["ours"]["peak_gb"] / sides["peer"]["peak_gb"],
-    }
+        done: dict[str, list[Work]] = {side: [] for side in workers}
+        for repeat in range(repeats):
+            for side, worker in workers.items():
+                done[side].append(work := worker.submit(_repeat, repeat).result())
+                print(
+                    f"{side} {repeat + 1}: {work['work']:g} in {work['seconds']:.2f} s",
+                    file=sys.stderr,
+                )
+        return {
+            side: {name: statistics.median(w[name] for w in own) for name in own[0]}
+            | {
+                "rate": statistics.median(w["work"] / w["seconds"] for w in own),
+                "flops_per_second": statistics.median(
+                    w.get("flops", 0) / w["seconds"] for w in own
+                ),
+                "setup_seconds": setup[side],
+                "peak_gb": workers[side].submit(_peak_bytes).result() / 1e9,
+            }
+            for side, own in done.items()
+        }
 
 
-def _start(name: str, *arguments: Any) -> None:
+def _start(name: str, *arguments: Any) -> float:
+    """The seconds to load, compile and warm up, without imports."""
     global _contestant
-    _contestant = pkgutil.resolve_name(name)(*arguments)
+    kind = pkgutil.resolve_name(f"benchmarks.{name}")
+    start = time.perf_counter()
+    _contestant = kind(*arguments)
+    return time.perf_counter() - start
 
 
-def _step(step: int) -> float:
-    return _contestant(step)
+def _repeat(number: int) -> Work:
+    start = time.perf_counter()
+    work = _contestant(number)
+    return {"seconds": time.perf_counter() - start, **work}
 
 
 def _peak_bytes() -> int:
-    """Resident in host memory, set-up included."""
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    """Resident in host memory, set-up included. Unlike getrusage, it leaves out the parent's."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])

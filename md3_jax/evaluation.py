@@ -15,7 +15,6 @@ from md3_jax.reward import total_reward
 from md3_jax.rollout import Episode, World, deal, play
 from md3_jax.settings import Reward
 
-_GAMES_AT_ONCE = 64
 _CONFIDENT = 0.9
 
 
@@ -25,7 +24,11 @@ def play_games(
     """The targets and the episodes. With one seed, every agent meets the same games."""
     world, policy = spread.CURRENT.get().copy((world, policy))
     play_batch = functools.partial(_play_batch, world, policy, candidates, np.uint32(seed))
-    return map_rows(play_batch, np.arange(episodes), _GAMES_AT_ONCE)
+    # A CPU does best while the candidates fit its cache, and an accelerator when it is kept full.
+    at_once = (
+        64 if jax.default_backend() == "cpu" else min(episodes, max(64, (1 << 19) // candidates))
+    )
+    return map_rows(play_batch, np.arange(episodes), at_once)
 
 
 def evaluate(

@@ -55,7 +55,7 @@ class Reward:
 
 
 # With R = 5 a coin flip earns nearly as much as one more question, so no policy learns to wait.
-REWARDS = {"paper": Reward(), "grounded": Reward(1, 0.01, 1.0, False)}
+REWARDS = {"paper": Reward(), "grounded": Reward(1, 0.03, 1.0, False)}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -135,7 +135,8 @@ def djax(capsys):
 
 @pytest.fixture(scope="session")
 def pdnrg_command(tiny_gpt1, tmp_path_factory):
-    flags = "--steps 30 --validate-every 10 --learning-rate 0.01 --limits.history 24 --limits.sentence 16"
+    flags = "--steps 30 --validate-every 10 --learning-rate 0.01 "
+    flags += "--limits.history 24 --limits.sentence 16"
     paths = (
         "--data",
         SAMPLE / "topical_chat",

@@ -36,15 +36,14 @@ class Md3Training(CatalogueTraining):
     pretraining_seed: int = 0
     """For the stages before the policy. --seed is the policy's."""
     policy_steps: int | None = None
-    """Each plays 256 episodes. Default: 500, or 200 for the paper agent."""
-    policy_learning_rate: float | None = None
-    """Default: 0.01, or 0.001 for the paper agent."""
+    """Each plays 256 episodes. Default: 400, or 200 for the paper agent."""
+    policy_learning_rate: float = 1e-3
     policy_on_test: bool = False
     """The paper's protocol: train the policy on the test part. Its scores then say so."""
     rewarded_ranks: int | None = None
     """R: a target ranked below this earns -1. Default: 1, or 5 for the paper agent."""
     question_cost: float | None = None
-    """A right guess earns 2. Default: 0.01, or 0.1 for the paper agent."""
+    """A right guess earns 2. Default: 0.03, or 0.1 for the paper agent."""
     discount: float | None = None
     """Default: 1, or 0.9 for the paper agent."""
     threshold: float = 0.5

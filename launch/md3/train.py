@@ -65,7 +65,7 @@ def train_together(jobs: Sequence[Md3Training], out: Path) -> None:
     `out` holds their common checkpoints. Each then gets its own run folder.
     """
     job, data, seeds = jobs[0], Data(jobs[0]), [job.seed for job in jobs]
-    rates = np.array([_policy_stage(job).learning_rate for job in jobs])
+    rates = np.array([job.policy_learning_rate for job in jobs])
     stage = dataclasses.replace(_policy_stage(job), learning_rate=rates)
     settings = data.resolved(job) | {"seed": seeds, "policy_learning_rate": rates.tolist()}
     with open_run(out, settings, _RUN) as group:
@@ -114,8 +114,8 @@ def _understanding(run: Run, job: Md3Training, data: Data) -> Agent:
 
 
 def _policy_stage(job: Md3Training) -> Stage:
-    rate, steps = {"paper": (1e-3, 200), "grounded": (1e-2, 500)}[job.agent]
-    return Stage("policy", job.policy_learning_rate or rate, job.policy_steps or steps)
+    steps = job.policy_steps or {"paper": 200, "grounded": 400}[job.agent]
+    return Stage("policy", job.policy_learning_rate, steps)
 
 
 def _policy_part(job: Md3Training, agent: Agent, parts: Parts) -> Trainable:

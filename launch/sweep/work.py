@@ -34,7 +34,7 @@ def group_trials(trials: Sequence[Trial]) -> list[list[Trial]]:
     for trial in trials:
         job = trial.job
         if isinstance(job, Md3Training) and not job.joint and not location(job.out).exists():
-            job = dataclasses.replace(job, seed=0, policy_learning_rate=None, out=Path())
+            job = dataclasses.replace(job, seed=0, policy_learning_rate=1, out=Path())
         groups[job].append(trial)
     size = _LARGEST_GROUP
     return [own[n : n + size] for own in groups.values() for n in range(0, len(own), size)]

@@ -20,12 +20,17 @@ def information_gain(
     shares: Float[Array, "leaders"], outlook: Outlook, unknown: Float[Array, "leaders attributes"]
 ) -> Float[Array, "attributes"]:
     """In nats, for a first answer. The leading documents stand in for all the others."""
-    # Letters: document, other document, attribute, value, other value.
     others = shares * (1 - jnp.eye(len(shares))) + 1e-12
     others /= others.sum(-1, keepdims=True)
-    same = outlook.keys[:, None, :, :, None] == outlook.keys[None, :, :, None, :]
-    overlap = (same * outlook.weights[None, :, :, None, :]).sum(-1)
-    elsewhere = jnp.maximum((others[:, :, None, None] * overlap).sum(1), outlook.background)
+    # Attributes and values share an axis: under three vmaps, XLA's CPU sums crash at 8 dimensions.
+    count, _, values = outlook.keys.shape
+    overlap = sum(
+        (outlook.keys.reshape(count, 1, -1) == outlook.keys[..., n].repeat(values, -1))
+        * outlook.weights[..., n].repeat(values, -1)
+        for n in range(values)
+    )
+    elsewhere = (others[..., None] * overlap).sum(1).reshape(outlook.keys.shape)
+    elsewhere = jnp.maximum(elsewhere, outlook.background)
     own = shares[:, None, None]
     overall = own * outlook.weights + (1 - own) * elsewhere
     told = (outlook.weights * jnp.log((outlook.weights + 1e-6) / (overall + 1e-6))).sum(-1)

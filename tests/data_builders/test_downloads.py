@@ -68,7 +68,8 @@ def test_act_corpora_from_an_archive(served, tmp_path):
 def test_wikimovies(served, djax, tmp_path, monkeypatch):
     folder, address = served
     files = {
-        "wiki.txt": "1 Kismet (1944 film)\n2 A 1944 film with Ann Lee.\n3 By Tom Day, Jr.\n\n1 Lost\n2 No facts.\n",
+        "wiki.txt": "1 Kismet (1944 film)\n2 A 1944 film with Ann Lee.\n"
+        "3 By Tom Day, Jr.\n\n1 Lost\n2 No facts.\n",
         "wiki_entities/wiki_entities_kb.txt": (
             "1 Kismet release_year 1955\n\n1 Kismet release_year 1944\n2 Kismet has_tags old\n"
             "3 Kismet starred_actors Ann Lee, Bo Ek\n4 Kismet written_by Tom Day, Jr., Al Roy\n"

@@ -25,9 +25,10 @@ exported = jax.export.deserialize(bytearray(open(f"{folder}/{program}.stablehlo"
 assert exported.platforms == ("cpu", "cuda", "tpu")
 if program == "turn":
     floats = lambda arrays: tuple(map(np.float32, arrays))
-    arguments = floats(arguments[0]), np.int32(arguments[1]), floats(arguments[2]), np.int32(arguments[3])
+    arguments = [kind(value) for kind, value in zip((floats, np.int32) * 2, arguments)]
 else:
-    arguments = safetensors.numpy.load_file(f"{folder}/model.safetensors"), *map(np.int32, arguments)
+    weights = safetensors.numpy.load_file(f"{folder}/model.safetensors")
+    arguments = weights, *map(np.int32, arguments)
 print(json.dumps(jax.tree.map(lambda x: x.tolist(), exported.call(*arguments))))
 assert not {"pdnrg_jax", "md3_jax", "launch", "dialogue_core", "flax"} & sys.modules.keys()
 """

@@ -12,7 +12,8 @@ import md3_jax
 from dialogue_core.errors import UserError
 from md3_jax.user import Exchange
 
-TEXT = "{} is a board game from {}. Its {} figures suit the theme of {}. {} designed it. The art is by {}."
+TEXT = "{} is a board game from {}. Its {} figures suit the theme of {}. "
+TEXT += "{} designed it. The art is by {}."
 GAMES = {
     "A": (1994, "metal", "ghosts", "Zoë Okonkwo", "Hugo Marsh"),
     "B": (2015, "cork", "trains", "Hugo Marsh", "Zoë Okonkwo"),

@@ -131,7 +131,7 @@ def test_a_damaged_checkpoint_is_set_aside(tmp_path, uninterrupted, capsys, dama
     assert len(list((tmp_path / "checkpoints/second-damaged").iterdir())) == 1
 
 
-def test_a_save_that_finds_no_room_keeps_the_last_checkpoint(tmp_path):
+def test_a_save_that_finds_no_room_keeps_the_last_checkpoint(tmp_path, capsys):
     def large(at_step=None, do=None):
         noise = np.random.default_rng(0).random(200_000, np.float32)
         return dataclasses.replace(

@@ -82,8 +82,8 @@ def test_vmapped_rollout_agrees_with_games_worked_by_hand():
     np.testing.assert_allclose(returns[2], [0.8954, 1.106, 1.34, 1.6], rtol=1e-6)
     # The grounded agent pays for every question, and earns only from the first rank.
     returns = jax.vmap(reward.returns, (0, None))(episodes, REWARDS["grounded"])
-    np.testing.assert_allclose(returns[0], [1.98, 1.99, 2, 0], rtol=1e-6)
-    np.testing.assert_allclose(returns[2], [-1.04, -1.03, -1.02, -1.01], rtol=1e-6)
+    np.testing.assert_allclose(returns[0], [1.94, 1.97, 2, 0], rtol=1e-6)
+    np.testing.assert_allclose(returns[2], [-1.12, -1.09, -1.06, -1.03], rtol=1e-6)
 
 
 @pytest.mark.parametrize("candidates", [3, 4])

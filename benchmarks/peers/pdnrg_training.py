@@ -8,6 +8,8 @@ from typing import Any
 import torch
 import transformers
 
+from benchmarks.race import Work
+
 _IGNORED = -100
 
 
@@ -25,8 +27,8 @@ class Trainer:
         self._steps, self._batch = steps, batch
         self._update(steps[0][:1])
 
-    def __call__(self, step: int) -> float:
-        return self._update(self._steps[step])
+    def __call__(self, step: int) -> Work:
+        return {"loss": self._update(self._steps[step]), "work": len(self._steps[step])}
 
     def _update(self, sentences: list[Any]) -> float:
         device, total = self._model.device, 0.0

@@ -1,0 +1,1 @@
+"""Our side of each benchmark. A contestant warms up when made, and works when called."""
