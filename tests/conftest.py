@@ -13,6 +13,8 @@ import tokenizers
 
 from data_builders import SAMPLE
 
+# Importing submitit would close every log handler, and with one of them pytest's stderr.
+os.environ["SUBMITIT_LOG_LEVEL"] = "NOCONFIG"
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)
 

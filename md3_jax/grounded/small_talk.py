@@ -9,8 +9,8 @@ def _set(words: str) -> frozenset[str]:
 
 NEGATIONS = _set("not never isnt wasnt arent werent dont doesnt didnt neither nor except without")
 LINKS = _set(
-    "a an and any anyone be been believe by even ever from had has have in is it its made of one "
-    "or really that the think was were with"
+    "a about an and any anyone be been believe by even ever feature from had has have in is it its "
+    "made of one or really set that the think was were with"
 )
 DESCRIBING = _set("about with set features featuring involves involving has had there theres")
 """After one of these, any word may be from the document."""

@@ -101,9 +101,9 @@ def test_md3_turn_runs_without_this_package(grounded_run, djax, tmp_path):
     )
     game.answer("Lindgren, trains")
     assert [*order["attributes"], None][move] == game.move.attribute
-    assert (order["documents"][np.argmax(after)], np.exp(np.max(after))) == pytest.approx(
-        game.ranking(1)[0], 1e-4
-    )
+    ((name, chance),) = game.ranking(1)
+    assert order["documents"][np.argmax(after)] == name
+    assert np.exp(np.max(after)) == pytest.approx(chance, 1e-4)
 
 
 def test_checkpoints_are_exported_and_scored_with_one_compilation(
