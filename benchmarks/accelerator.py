@@ -38,13 +38,15 @@ def main() -> None:
     results: dict[str, Any] = {"device": jax.devices()[0].device_kind, "batch_sentences": sentences}
     with tempfile.TemporaryDirectory() as base:
         synthetic.save_random_gpt(base, tiny)
-        rates, plain, vocabulary = {}, [], 0
+        rates, sentences_of = {}, {}
         for recipe in ("paper", "fast"):
-            stepper, branches, vocabulary = synthetic.gpt_stepper(base, recipe, sentences)
-            rates[recipe], plain = _rates(synthetic.steps_of(stepper), seconds), plain or branches
+            stepper, sentences_of[recipe], vocabulary = synthetic.gpt_stepper(
+                base, recipe, sentences
+            )
+            rates[recipe] = _rates(synthetic.steps_of(stepper), seconds)
         peer = {}
         for batch in (2,) if tiny else (8, 16, 32, 64):
-            trainer = Trainer(base, vocabulary, [plain], batch)
+            trainer = Trainer(base, vocabulary, [sentences_of["paper"]], batch)
             peer[batch] = _rates(trainer, seconds)["work"]
             del trainer
     results["peer_sentences_per_second_by_batch"] = peer

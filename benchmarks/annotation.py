@@ -37,7 +37,7 @@ class Peer(Ours):
         self._tfidf = TfidfVectorizer().fit([*said, *read])
 
     def __call__(self, repeat: int) -> Work:
-        annotated = []
+        annotated: list[object] = []
         for conversation in self._conversations[:_PEER_CONVERSATIONS]:
             facts = [self._tfidf.transform(own) for own in conversation.reading_sets]
             for turn in conversation.turns:

@@ -86,7 +86,9 @@ def md3_games(tiny: bool) -> Callable[[int], dict[str, float]]:
     """Evaluation of the paper agent among 32 candidates."""
     count, width, episodes = (64, 8, 64) if tiny else (2255, 800, 1 << 17)
     rng = np.random.default_rng(0)
-    facts = [{name: (str(rng.integers(count)),) for name in "abcdef"} for _ in range(count)]
+    facts: list[Any] = [
+        {name: (str(rng.integers(count)),) for name in "abcdef"} for _ in range(count)
+    ]
     documents = [Document("", "", own, own) for own in facts]
     user, exchanges, _ = simulate_user(
         documents, infer_schema(documents), USERS["paper"], "train", 0

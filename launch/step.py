@@ -82,7 +82,7 @@ class Stepper:
         taken = np.minimum(np.arange(self.part.steps_at_once), len(rates) - 1)
         batches = [self._own_rows(step + n) for n in range(len(rates))]
         batch = jax.tree.map(self._to_devices, stack([batches[n] for n in taken]))
-        all_rates = np.float32([np.broadcast_to(rates[n], self._seeds.shape) for n in taken])
+        all_rates = np.array([np.broadcast_to(rates[n], self._seeds.shape) for n in taken], "f4")
         return (
             self._frozen,
             batch,

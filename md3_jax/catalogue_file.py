@@ -36,14 +36,14 @@ def read_catalogue(path: Path, columns: Columns = Columns()) -> Catalogue:
     names = (columns.name,) if columns.name else _NAMES
     texts = (columns.text,) if columns.text else _TEXTS
     records, documents = _read(path, names, texts)
-    known, spelled = _facts(records)
+    known, listed = _facts(records)
     found = sorted({attribute for facts in known for attribute in facts})
     chosen = list(map(plain, columns.attributes))
     if missing := [name for name in chosen if name not in found]:
         raise UserError(f"{path}: has no values for {missing[0]} (found: {', '.join(found)})")
     spelled = [
         spelled_out(facts, document.text) if given is None else given
-        for document, facts, given in zip(documents, known, spelled, strict=True)
+        for document, facts, given in zip(documents, known, listed, strict=True)
     ]
     chosen = chosen or [name for name in found if _can_be_asked(name, known, spelled)]
     if len(chosen) > _MOST_ATTRIBUTES:
@@ -92,8 +92,9 @@ def _read(path: Path, names: Sequence[str], texts: Sequence[str]) -> tuple[Recor
         with located(place):
             if text not in record:
                 raise UserError(f'"{text}" is missing')
-            cells = (_text(record.pop(column, None), column) for column in (name, text))
-            documents.append(Document(*cells))
+            called, says = _text(record.get(name), name), _text(record.pop(text), text)
+            record.pop(name, None)
+            documents.append(Document(called, says))
             if not documents[-1].name:
                 raise UserError(f'"{name}" is blank')
     return records, documents
@@ -164,9 +165,9 @@ def _text(cell: Any, column: str) -> str:
     return unicodedata.normalize("NFC", " ".join(expect(str(cell), str, f'"{column}"').split()))
 
 
-def _can_be_asked(attribute: str, known: list[Facts], spelled: list[Facts | None]) -> bool:
+def _can_be_asked(attribute: str, known: list[Facts], spelled: list[Facts]) -> bool:
     """Not addresses, nor identifiers: values that hardly repeat, and that the texts lack."""
     values = [value for facts in known for value in facts.get(attribute, ())]
-    in_texts = sum(len(facts.get(attribute, ())) for facts in spelled if facts)
+    in_texts = sum(len(facts.get(attribute, ())) for facts in spelled)
     is_identifier = len(set(values)) > 0.9 * len(values) and in_texts < 0.05 * len(values)
     return not is_identifier and sum(bool(_ADDRESS.search(v)) for v in values) < len(values) / 2

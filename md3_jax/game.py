@@ -54,6 +54,8 @@ class Guesser:
 
 
 class Game:
+    move: Move
+
     def __init__(self, guesser: Guesser):
         self._guesser, self._schema = guesser, guesser.agent.schema
         self._belief = tracker.initial_belief(len(guesser.documents), len(self._schema.attributes))

@@ -33,11 +33,12 @@ class Prompts(NamedTuple):
     """Numbers that pick the row's random stream."""
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def empty_caches(gpt: GPT, rows: int, slots: int) -> list[Cache]:
-    config = gpt.config
-    empty = jnp.zeros((rows, config.heads, slots, config.width // config.heads), gpt.dtype)
-    return [Cache(empty.swapaxes(2, 3), empty)] * config.layers
+    heads, depth = gpt.config.heads, gpt.config.width // gpt.config.heads
+    shapes = (rows, heads, depth, slots), (rows, heads, slots, depth)
+    return [
+        Cache(*(jnp.zeros(shape, gpt.dtype) for shape in shapes)) for _ in range(gpt.config.layers)
+    ]
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2, 3), donate_argnames="caches")

@@ -123,7 +123,7 @@ class Player:
         q, q_diff = self._q[hand], self._q_diff[hand]
         memory = [[v for v in values if random.random() > 0.1] for values in self._facts[hand[0]]]
         belief, used = torch.full((_CANDIDATES,), 1 / _CANDIDATES), torch.zeros(len(memory))
-        log_chances = []
+        log_chances: list[Any] = []
         while len(log_chances) < 4 and belief.max() <= 0.5:
             logits = torch.einsum("d,daw->aw", belief, q_diff) @ self._w_diff * (1 - used)
             asked = int(torch.multinomial(logits.softmax(0), 1) if learn else logits.argmax())

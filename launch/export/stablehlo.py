@@ -48,7 +48,7 @@ def pdnrg_programs(bot: Bot) -> Writers:
             jnp.tile(np.isin(every, [end, *vocabulary.blank()]), (lengths.shape[0], 1)),
             seeds[:, None],
         )
-        caches = empty_caches.__wrapped__(gpt, lengths.shape[0], limits.prompt + limits.sentence)
+        caches = empty_caches(gpt, lengths.shape[0], limits.prompt + limits.sentence)
         settings = gpt, limits.sentence, Sampling(samples=1), end
         banned = np.isin(every, vocabulary.unspeakable())
         return write_samples(*settings, pretrained.convert(weights), banned, caches, prompts)[0][

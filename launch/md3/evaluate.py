@@ -76,7 +76,7 @@ class Examiner:
         agent, parts = open_agent(model)
         phrasings = flags.phrasings or agent.phrasings
         weights = jax.tree.leaves(agent.params | {"policy": None})
-        key = [zlib.crc32(np.asarray(array)) for array in weights], agent.schema, parts
+        key = [zlib.crc32(np.asarray(array).data) for array in weights], agent.schema, parts
         key += flags.data, flags.user, flags.turns, flags.seed, flags.reader, phrasings  # type: ignore[assignment]
         if key != self._key:
             documents = parts.test

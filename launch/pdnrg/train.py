@@ -63,7 +63,7 @@ def train_pdnrg(job: PdnrgTraining) -> None:
         )
         bot = Bot(tuning.gpt, {}, tuning.prompter, Planner(fit_tfidf(conversations), tagger))
         beside = run.folder / BESIDE_CHECKPOINTS
-        on_leader(lambda: model_folder.holds_model(beside) or bot.save(beside))
+        on_leader(lambda: None if model_folder.holds_model(beside) else bot.save(beside))
         steps = job.steps or math.ceil(_EPOCHS * rows.steps_per_epoch)
         params = train(
             run, Stage("gpt", rate, steps, job.minutes, defaults.warmup), part, job, job.seed

@@ -28,7 +28,8 @@ def write_report(flags: Report) -> None:
     out = location(flags.out)
     if out.exists() and (out.is_dir() or _MARK.encode() not in out.read_bytes()[:500]):
         raise UserError(f"{out} exists and is not a report; choose another --out")
-    parts, runs = [], {}
+    parts: list[sections.Section] = []
+    runs: dict[str, Path] = {}
     for path in flags.runs:
         if holds_sweep(path):
             sweep = open_sweep(SweepSource(sweep=path))

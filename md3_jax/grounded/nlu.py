@@ -54,7 +54,7 @@ class Noise(NamedTuple):
     def of(cls, params: Params) -> "Noise":
         """At weights of 0, this is a first guess."""
         return cls(
-            np.array(list(_FIRST_FITS.values()), np.float32) * jnp.exp(params["fits"]),
+            jnp.array(list(_FIRST_FITS.values())) * jnp.exp(params["fits"]),
             _LEAST_WRONG + 0.02 * jnp.exp(params["wrong"]),
             3e-5 * jnp.exp(params["floor"]),
         )
@@ -137,7 +137,7 @@ class Scorer:
         heard: dict[tuple[int, Parse], tuple[list[int], Outcome]] = {}
         for attribute, parse in dict.fromkeys(zip(asked, parses, strict=True)):
             terms = []
-            for term in (*parse.claims, *parse.other_words):
+            for term in parse.terms:
                 if (key := (attribute, term)) not in numbers:
                     numbers[key] = len(rows)
                     rows.append(self.row(attribute, term))
@@ -159,10 +159,8 @@ class Scorer:
     def last(self, asked: int, parses: Sequence[Parse]) -> GroundedNlu:
         """The last answer of a game. What the user has said before doesn't count twice."""
         *earlier, parse = parses
-        said = {(c.keys, c.denied) for p in earlier for c in p.claims}
-        claims = [claim for claim in parse.claims if (claim.keys, claim.denied) not in said]
-        words = [w for w in parse.other_words if not any(w in p.other_words for p in earlier)]
-        rows = [self.row(asked, term) for term in (*claims, *words)]
+        said = {_content(term) for other in earlier for term in other.terms}
+        rows = [self.row(asked, term) for term in parse.terms if _content(term) not in said]
         scores = np.zeros(self._index.documents)
         for row in rows:
             scores[row.documents] += row.scores
@@ -203,6 +201,10 @@ class Scorer:
         rest = self._rest[documents, asked] if attribute == asked else self._mean_rest[attribute]
         scores = np.log1p(matched / (rest * (background.sum() + noise.floor[attribute])))
         return Row(documents[scores > 0.02], scores[scores > 0.02], attribute)
+
+
+def _content(term: Claim | str) -> Any:
+    return term if isinstance(term, str) else (term.keys, term.denied)
 
 
 def _outcome(asked: int, parse: Parse, rows: Sequence[Row]) -> Outcome:

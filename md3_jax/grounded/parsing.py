@@ -60,6 +60,10 @@ class Parse(NamedTuple):
     has_strange_value: bool
     """A name or number that no text has."""
 
+    @property
+    def terms(self) -> list[Claim | str]:
+        return [*self.claims, *self.other_words]
+
 
 class _Word(NamedTuple):
     text: str
