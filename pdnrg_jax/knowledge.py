@@ -1,6 +1,7 @@
 """Knowledge selection by TF-IDF cosine (equation 1) or BM25."""
 
 import dataclasses
+import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -54,6 +55,7 @@ class Bm25Index(TfidfIndex):
     def __init__(self, tfidf: Tfidf, sentences: Sequence[str]):
         import bm25s  # late, since importing it starts JAX's backend
 
+        logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
         super().__init__(tfidf, sentences)
         self._words, self._bm25 = _COUNTER.build_analyzer(), bm25s.BM25()
         # bm25s takes no empty lists, so every text has one word that says nothing.

@@ -1,5 +1,6 @@
 """Understanding by shared words: BM25 on the texts, and the overlap with an MRC reader's spans."""
 
+import logging
 from collections.abc import Sequence
 
 import jax
@@ -36,6 +37,7 @@ def bm25_nlu(texts: Sequence[str], exchanges: Sequence[Exchange], schema: Schema
     """A document's score is the sum over the answers. They lose their small talk first."""
     import bm25s
 
+    logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
     index = bm25s.BM25()
     index.index([words(text) or [""] for text in texts], show_progress=False)
     parts = tuple(index.scores[name] for name in ("data", "indices", "indptr"))

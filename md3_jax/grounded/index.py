@@ -5,7 +5,7 @@ Its weight in a document is the chance that a user's value for an attribute has 
 """
 
 import functools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -42,7 +42,6 @@ class Index:
         """`texts` are folded tokens, and `tagged` has batches of their numbers with their tags."""
         self.documents = len(texts)
         self.numbers: dict[str, int] = {}
-        self._value_mentions: dict[str, float] = defaultdict(float)
         self._implied = [words(value)[-LONGEST_VALUE:] for _, value in lexicon.implied]
         self._owners = np.array([attribute for attribute, _ in lexicon.implied], int)
         entries, missing = [], []
@@ -61,7 +60,6 @@ class Index:
         """[keys, attributes]: a key's weight in a document taken at random."""
         places = np.argsort(order)
         self.outlook = Outlook(absent[places], none_logit[places], *self._likely_values())
-        self._mentions = Counter(word for text in texts for word in text)
         self._holders = _holders(texts)
         self._spellings: dict[int, list[str]] = defaultdict(list)
         for word in dict.fromkeys(key.lstrip("^") for key in self.numbers if " " not in key):
@@ -90,11 +88,7 @@ class Index:
         )
 
     def is_known(self, word: str) -> bool:
-        return word in self._mentions or word in self.numbers or f"^{word}" in self.numbers
-
-    def is_ordinary(self, word: str) -> bool:
-        """Whether texts mostly use it outside values, as they do "long" or "best"."""
-        return self._value_mentions.get(word, 0) < 0.03 * self._mentions[word]
+        return word in self._holders or word in self.numbers or f"^{word}" in self.numbers
 
     def holders(self, word: str) -> np.ndarray:
         """The documents that have it anywhere."""
@@ -126,12 +120,12 @@ class Index:
         weights = np.exp(tags.ends)
         rows, ends = np.nonzero(weights.max(-1) > _LEAST_WEIGHT)
         at_least = np.exp(tags.sizes[rows, ends])[:, ::-1].cumsum(-1)[:, ::-1].tolist()
-        largest, found = weights[rows, ends].max(-1).tolist(), []
+        found = []
         for place, (number, end) in enumerate(
             zip(numbers[rows].tolist(), ends.tolist(), strict=True)
         ):
             span = texts[number][max(0, end + 1 - LONGEST_VALUE) : end + 1]
-            for key, chance in self._keys(span, at_least[place], largest[place]):
+            for key, chance in self._keys(span, at_least[place]):
                 found.append((key, place, chance))
         table = np.reshape(found, (-1, 3))
         keys, places = table[:, :2].T.astype(int)
@@ -143,21 +137,18 @@ class Index:
         found = [
             (key, value)
             for value, span in enumerate(self._implied)
-            for key, _ in self._keys(span, [1.0] * LONGEST_VALUE, len(numbers))
+            for key, _ in self._keys(span, [1.0] * LONGEST_VALUE)
         ]
         keys, values = np.reshape(found, (-1, 2)).T.astype(int)
         weights = np.exp(tags.implied)[:, values]
         rows, kept = np.nonzero(weights > _LEAST_WEIGHT)
         return keys[kept], numbers[rows], self._owners[values[kept]], weights[rows, kept]
 
-    def _keys(
-        self, span: list[str], at_least: list[float], mentions: float
-    ) -> Iterator[tuple[int, float]]:
+    def _keys(self, span: list[str], at_least: list[float]) -> Iterator[tuple[int, float]]:
         """`at_least[n]` is the chance that the value has more than n words."""
         for earlier, word in enumerate(reversed(span)):
             if not is_word(word) or at_least[earlier] < _LEAST_SIZE_CHANCE:
                 return
-            self._value_mentions[word] += mentions
             keys = [" ".join(span[-1 - earlier :])]
             if earlier:
                 keys.append(f"^{word}")

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from md3_jax import nlg
 from md3_jax.grounded.index import Index
 from md3_jax.grounded.small_talk import (
@@ -14,7 +16,7 @@ from md3_jax.grounded.small_talk import (
     FILLERS,
     LINKS,
     NEGATIONS,
-    sounds_unsure,
+    frequency,
     without_idioms,
 )
 from md3_jax.grounded.years import years_meant
@@ -23,6 +25,10 @@ from md3_jax.user import UNASKED, Exchange
 from md3_jax.words import as_number, is_word, tokens, words
 
 _MOST_CLAIMS = 32
+_MISSPELT = 2e-7  # a commoner English word is not taken for a typo
+_TELLING = 3e-5  # nor a commoner one for a word of the document
+# The chance of saying a word by the way, as a multiple of its frequency.
+_CHATTER, _TERSE_CHATTER = 8, 0.5
 _ROUGH = 0.35  # a rounded number is this close to the true one
 _MULTIPLES = {"k": 1e3, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 
@@ -83,45 +89,39 @@ class Parser:
         self._stems = {word[:4]: (word, attribute) for word, attribute in self._labels.items()}
 
     def parse(self, exchange: Exchange) -> Parse:
-        """Words that may be plain English count only if the answer holds nothing better."""
-        clauses = list(_clauses(without_idioms(exchange.answer)))
-        kind = None if exchange.attribute == UNASKED else self._schema.kinds[exchange.attribute]
-        parse = self._parse(clauses, kind, plain_too=False)
-        if parse.claims or parse.has_strange_value:
-            return parse
-        sure = [clause for clause in clauses if not sounds_unsure({word.text for word in clause})]
-        lenient = self._parse(sure, kind, plain_too=True)
-        return lenient if lenient.claims or len(sure) == len(clauses) else parse
-
-    def _parse(self, clauses: list[list[_Word]], kind: str | None, plain_too: bool) -> Parse:
         claims: dict[Claim, None] = {}
         other_words: dict[str, None] = {}
-        strange = False
+        strange, clauses = False, list(_clauses(without_idioms(exchange.answer)))
+        is_terse = sum(self._is_content(word) for clause in clauses for word in clause) <= 1
         for clause in clauses:
             spans, end = [], len(clause)
-            describing = next((n for n, w in enumerate(clause) if w.text in DESCRIBING), end)
-            alone = plain_too and len(clauses) == len(clause) == 1
+            describing = next((n for n, word in enumerate(clause) if word.text in DESCRIBING), end)
             while end:
                 word = clause[end - 1]
-                size, keys = self._ending_at(clause[max(0, end - 4) : end], kind, plain_too, alone)
+                size, keys = self._ending_at(
+                    clause[max(0, end - 4) : end], exchange.attribute, is_terse
+                )
                 if keys:
                     spans.append((end - size, end, keys))
                 elif not self._is_content(word):
                     pass
                 elif not self._index.is_known(word.text):
-                    strange |= word.capital or alone or size > 1 or word.text.isdigit()
-                elif word.capital or end > describing or (plain_too and len(clause) <= 2):
+                    is_rare = frequency(word.text) < _MISSPELT
+                    strange |= (
+                        word.capital or size > 1 or word.text.isdigit() or (is_terse and is_rare)
+                    )
+                elif word.capital or (
+                    (is_terse or end > describing) and frequency(word.text) < _TELLING
+                ):
                     other_words[word.text] = None
                 end -= size
             claims |= dict.fromkeys(self._claims(clause, spans[::-1]))
         return Parse(tuple(claims)[:_MOST_CLAIMS], tuple(other_words)[:_MOST_CLAIMS], strange)
 
-    def _ending_at(
-        self, recent: list[_Word], kind: str | None, plain_too: bool, alone: bool
-    ) -> tuple[int, Keys]:
+    def _ending_at(self, recent: list[_Word], asked: int, is_terse: bool) -> tuple[int, Keys]:
         """How many of the last words belong together, and the keys that they may mean."""
         index, last = self._index, recent[-1]
-        if not (alone or any(map(self._is_content, recent[-2:]))):
+        if not self._is_content(last):
             return 1, ()
         spelled = [(w.text,) if w.text in FILLERS else index.spellings(w.text) for w in recent[-3:]]
 
@@ -140,19 +140,23 @@ class Parser:
         follows_name = len(recent) > 1 and self._is_first_name(recent[-2])
         if follows_name and (without_middle := keys(Fit.WHOLE, -3, -1)):
             return 3, without_middle + backed_off
+        kind = None if asked == UNASKED else self._schema.kinds[asked]
         if figure := self._figure([word.text for word in recent], kind):
             return figure
-        if not (self._is_content(last) or alone):
-            return 1, ()
-        is_plain = not last.capital and (
-            index.is_ordinary(last.text) or (len(last.text) < 7 and not index.is_known(last.text))
-        )
-        if follows_name and not (is_plain and index.is_known(last.text)):
-            return 2, backed_off
-        if is_plain and not plain_too:
-            return 1, ()
         earlier = [f"^{word}" for word in spelled[-1] if f"^{word}" in index.numbers]
-        return 1, keys(Fit.ONE_WORD, -1) + tuple((key, Fit.EARLIER_WORD) for key in earlier)
+        alone = keys(Fit.ONE_WORD, -1) + tuple((key, Fit.EARLIER_WORD) for key in earlier)
+        if not (last.capital or self._outweighs_english(last.text, alone, asked, is_terse)):
+            return 1, ()
+        return (2, backed_off) if follows_name else (1, alone)
+
+    def _outweighs_english(self, word: str, keys: Keys, asked: int, is_terse: bool) -> bool:
+        """Whether a word without a capital is likelier a value than just a word, as "young" may be."""
+        index, english = self._index, frequency(word)
+        if not index.is_known(word):
+            return english < _MISSPELT
+        shares = np.where((np.arange(index.attributes) == asked) | (asked == UNASKED), 1, 0.05)
+        as_value = sum(index.background[index.numbers[key]] @ shares for key, _ in keys)
+        return as_value > english * (_TERSE_CHATTER if is_terse else _CHATTER)
 
     def _figure(self, recent: list[str], kind: str | None) -> tuple[int, Keys] | None:
         if years := years_meant(recent, asked_for_year=kind == "year"):
@@ -192,7 +196,8 @@ class Parser:
                 attribute = self._named_by(word)
                 named = named if attribute is None else attribute
                 if word in NEGATIONS or (word == "no" and following is None):
-                    denied = following not in ("it", "that")  # "wasn't it X" asks
+                    # "wasn't it X" asks, and "amazed if it wasn't X" affirms.
+                    denied = following not in ("it", "that") and "if" not in between
                 elif word not in LINKS and attribute is None:
                     denied = False
             yield Claim(keys, denied, named)
@@ -227,7 +232,7 @@ class Parser:
             return False
         if not index.is_known(word.text):
             return word.capital
-        is_plain = not word.capital and (index.is_ordinary(word.text) or word.text in FILLERS)
+        is_plain = not word.capital and index.mass(f"^{word.text}") < frequency(word.text)
         return index.mass(f"^{word.text}") > index.mass(word.text) and not is_plain
 
 

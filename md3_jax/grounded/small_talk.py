@@ -1,6 +1,9 @@
 """English that frames an answer and is no part of it. Apostrophes are already dropped."""
 
+import functools
 import re
+
+import wordfreq
 
 
 def _set(words: str) -> frozenset[str]:
@@ -12,15 +15,8 @@ LINKS = _set(
     "a about an and any anyone be been believe by even ever feature from had has have in is it its "
     "made of one or really set that the think was were with"
 )
-DESCRIBING = _set("about with set features featuring involves involving has had there theres")
+DESCRIBING = _set("about with set features featuring involves involving theres")
 """After one of these, any word may be from the document."""
-_DOESNT_KNOW = _set(
-    """
-    beats blank blanked blanking cannot cant clue clueless couldnt dunno escapes faintest foggiest
-    forget forgot forgotten havent idk knows no none nope nothing pass skip slipped sorry stumped
-    uncertain unknown unsure wish wouldnt
-    """
-)
 _CHATTER = _set(
     """
     absolutely actually afraid after again ago ah all almost also although am another answer
@@ -35,27 +31,33 @@ _CHATTER = _set(
     positive possibly pretty probably put question quite quote rather read recall reckon remember
     right roughly said say saying says see seem seems serves she should so some somebody someone
     something sometime somewhere sort sounds still suppose sure surely swear take tbh tell than
-    thanks their them then these they thing things this those though thought time to told too top
+    thanks their them then there these they thing things this those though thought time to told too top
     totally try ugh uh um umm unless up us very wait wanna want way we well what when where which
     while who whoever why will wont would wrong yeah yep yes you youd your youre youve yup
+    beats blank blanked blanking cannot cant clue clueless couldnt dunno eludes escapes
+    fails faintest foggiest
+    forget forgot forgotten havent idk idr knows no none nope nothing pass shrug shrugs skip slipped
+    sorry stumped uncertain unknown unsure wish wouldnt
     """
 )
-FILLERS = NEGATIONS | LINKS | DESCRIBING | _DOESNT_KNOW | _CHATTER
+FILLERS = NEGATIONS | LINKS | DESCRIBING | _CHATTER
 
 # Their words could be taken for values.
 _IDIOM = re.compile(
     r"\b(mystery to me|tip of my tongue|ring(s|ing)? (a|any|no) bells?|rack(ing)? my brains?"
-    r"|(shot|stab) in the dark|in the dark|greek to me|search me|hands down"
+    r"|(my )?best shot|at a loss|(shot|stab) in the dark|in the dark|greek to me|search me|hands down"
     r"|my money(.?s)?|long shot"
-    r"|(a )?long (time|while)|life of me|at a loss|no clue|(god|lord|heaven|goodness) (only )?knows"
+    r"|(a )?long (time|while|one)|too long|life of me|no clue|(god|lord|heaven|goodness) (only )?knows"
     r"|(wild|educated|rough) guess|hard to say|fat chance|n/a)\b",
     re.IGNORECASE,
 )
 
 
+@functools.lru_cache(1 << 16)
+def frequency(word: str) -> float:
+    """Its share of all English words."""
+    return wordfreq.word_frequency(word, "en")
+
+
 def without_idioms(answer: str) -> str:
     return _IDIOM.sub(",", answer)
-
-
-def sounds_unsure(words: set[str]) -> bool:
-    return not words.isdisjoint(_DOESNT_KNOW | NEGATIONS)
