@@ -42,6 +42,8 @@ _COMMANDS: dict[str, tuple[type, str]] = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit code: 2 for a problem that the user can fix."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be in a script that it can't show
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except (UserError, OSError) as error:

@@ -149,8 +149,12 @@ def _values_of(cells: dict[str, Any]) -> Facts:
 
 
 def _whole_number(text: str) -> str:
-    whole = re.fullmatch(r"(\d+|[1-9]\d{0,2}(?:,\d{3})+)(\.0{1,2})?", text)
-    return whole[1].replace(",", "") if whole else text
+    """Without what spreadsheets add: 1994.0, 12,000, 12 000, 1.2E+04."""
+    digits = unicodedata.normalize("NFKC", text)
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d\d", digits):
+        return f"{float(digits):.15g}"
+    whole = re.fullmatch(r"(\d+|[1-9]\d{0,2}(?:[, ]\d{3})+)(\.0{1,2})?", digits)
+    return re.sub("[, ]", "", whole[1]) if whole else text
 
 
 def _text(cell: Any, column: str) -> str:

@@ -150,7 +150,7 @@ class Parser:
         return (2, backed_off) if follows_name else (1, alone)
 
     def _outweighs_english(self, word: str, keys: Keys, asked: int, is_terse: bool) -> bool:
-        """Whether a word without a capital is likelier a value than just a word, as "young" may be."""
+        """Whether a word without a capital, such as "young", is likelier a value than not."""
         index, english = self._index, frequency(word)
         if not index.is_known(word):
             return english < _MISSPELT

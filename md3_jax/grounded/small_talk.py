@@ -20,24 +20,23 @@ DESCRIBING = _set("about with set features featuring involves involving theres")
 _CHATTER = _set(
     """
     absolutely actually afraid after again ago ah all almost also although am another answer
-    anything anyway are around as ask at back because before being best bet better bit both brain
-    came can certain certainly check checked circa clearly come comes confident correct correctly
-    could course definitely did do does doubt down early easy either else er exactly fact fairly
-    far feel feeling for get give go going gonna good gosh got gotta guess guessing gut ha haha he
-    head heard help her here him his hm hmm hmmm honest honestly how however hunch i id idea if
-    iirc ill im into ive just kind kinda knew know last late lean leaning let lets like likely lol
-    look looked looks may maybe me meh memory mid might mind mine mistaken more most much must my
-    name need next now obviously off oh ok okay on once only oof other our out over perhaps please
+    anything anyway are around as ask at back beats because before being best bet better bit blank
+    blanked blanking both brain came can cannot cant certain certainly check checked circa clearly
+    clue clueless come comes confident correct correctly could couldnt course definitely did do
+    does doubt down dunno early easy either else eludes er escapes exactly fact fails faintest
+    fairly far feel feeling foggiest for forget forgot forgotten get give go going gonna good gosh
+    got gotta guess guessing gut ha haha havent he head heard help her here him his hm hmm hmmm
+    honest honestly how however hunch i id idea idk idr if iirc ill im into ive just kind kinda
+    knew know knows last late lean leaning let lets like likely lol look looked looks may maybe me
+    meh memory mid might mind mine mistaken more most much must my name need next no none nope
+    nothing now obviously off oh ok okay on once only oof other our out over pass perhaps please
     positive possibly pretty probably put question quite quote rather read recall reckon remember
-    right roughly said say saying says see seem seems serves she should so some somebody someone
-    something sometime somewhere sort sounds still suppose sure surely swear take tbh tell than
-    thanks their them then there these they thing things this those though thought time to told too top
-    totally try ugh uh um umm unless up us very wait wanna want way we well what when where which
-    while who whoever why will wont would wrong yeah yep yes you youd your youre youve yup
-    beats blank blanked blanking cannot cant clue clueless couldnt dunno eludes escapes
-    fails faintest foggiest
-    forget forgot forgotten havent idk idr knows no none nope nothing pass shrug shrugs skip slipped
-    sorry stumped uncertain unknown unsure wish wouldnt
+    right roughly said say saying says see seem seems serves she should shrug shrugs skip slipped
+    so some somebody someone something sometime somewhere sorry sort sounds still stumped suppose
+    sure surely swear take tbh tell than thanks their them then there these they thing things this
+    those though thought time to told too top totally try ugh uh um umm uncertain unknown unless
+    unsure up us very wait wanna want way we well what when where which while who whoever why will
+    wish wont would wouldnt wrong yeah yep yes you youd your youre youve yup
     """
 )
 FILLERS = NEGATIONS | LINKS | DESCRIBING | _CHATTER
@@ -45,10 +44,9 @@ FILLERS = NEGATIONS | LINKS | DESCRIBING | _CHATTER
 # Their words could be taken for values.
 _IDIOM = re.compile(
     r"\b(mystery to me|tip of my tongue|ring(s|ing)? (a|any|no) bells?|rack(ing)? my brains?"
-    r"|(my )?best shot|at a loss|(shot|stab) in the dark|in the dark|greek to me|search me|hands down"
-    r"|my money(.?s)?|long shot"
-    r"|(a )?long (time|while|one)|too long|life of me|no clue|(god|lord|heaven|goodness) (only )?knows"
-    r"|(wild|educated|rough) guess|hard to say|fat chance|n/a)\b",
+    r"|best shot|long shot|((shot|stab) )?in the dark|greek to me|search me|hands down|at a loss"
+    r"|my money(.?s)?|long (time|while|one)|too long|life of me|no clue|hard to say|fat chance"
+    r"|(god|lord|heaven|goodness) (only )?knows|(wild|educated|rough) guess|n/a)\b",
     re.IGNORECASE,
 )
 

@@ -39,7 +39,7 @@ def saved_rows(rng):
     case = rng.choice([str, str.upper, str.title, " {} ".format])
     header = list(map(case, [rng.choice(["name", "title"]), "text", "cast", "release year"]))
     join = rng.choice(["; ".join, "|".join, ", ".join, lambda v: str(list(v)), json.dumps])
-    number = rng.choice([int, float, str])
+    number = rng.choice([int, float, "{:,}".format, "{:.3E}".format])
     rows = [
         [f"Film {n}", text, join(people), number(year) if year else ""]
         for n, (text, people, year) in enumerate(zip(TEXTS, PEOPLE, YEARS, strict=True))
