@@ -43,6 +43,7 @@ def _small_gpt(folder: Path) -> tuple[Any, ...]:
     """The command that trains a small random GPT-2 on the sample."""
     tokenizer = tokenizers.ByteLevelBPETokenizer()
     tokenizer.train([str(SAMPLE / "acts.tsv")], 1000, show_progress=False)
+    transformers.logging.set_verbosity_error()
     config = transformers.GPT2Config(
         vocab_size=1000, n_positions=256, n_embd=64, n_layer=2, n_head=4
     )

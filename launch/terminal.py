@@ -1,6 +1,7 @@
 """Messages and progress. They go to stderr, which leaves stdout to results."""
 
 import contextlib
+import datetime
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -53,14 +54,16 @@ def progress(name: str, done: int, total: int) -> Iterator[Callable[[int, str], 
     )
     bar = bars.Progress(*columns, console=_console, disable=not _console.is_terminal)
     task = bar.add_task(name, completed=done, total=total, note="")
-    last_line = time.monotonic()
+    started = last_line = time.monotonic()
+    done_before = done
 
     def show(done: int, note: str) -> None:
         nonlocal last_line
         bar.update(task, completed=done, note=note)
         due = done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
         if due and not _console.is_terminal:
-            say(f"{name} {done}/{total}  {note}")
+            left = (time.monotonic() - started) * (total - done) / max(done - done_before, 1)
+            say(f"{name} {done}/{total}  {datetime.timedelta(seconds=round(left))} left  {note}")
             last_line = time.monotonic()
 
     with bar if _console.is_terminal else contextlib.nullcontext():

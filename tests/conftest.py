@@ -15,6 +15,8 @@ from data_builders import SAMPLE
 
 # Importing submitit would close every log handler, and with one of them pytest's stderr.
 os.environ["SUBMITIT_LOG_LEVEL"] = "NOCONFIG"
+# The models are tiny, so nearly all of the time is compiling.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1"
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)
 

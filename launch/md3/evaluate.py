@@ -21,7 +21,7 @@ from launch.data import locate, open_data
 from launch.evaluations import evaluations_of, keep_scores
 from launch.md3.extraction import extract_spans
 from launch.md3.settings import Md3Eval
-from launch.md3.train import with_policy
+from launch.md3.train import say_trimmed, with_policy
 from launch.mesh import make_mesh, spread_over
 from md3_jax.agent import Agent
 from md3_jax.arena import Arena
@@ -138,6 +138,8 @@ class Examiner:
             )
         elif nlu not in self._worlds:
             self._worlds[nlu] = nlu, getattr(arena, f"{nlu}_world")()
+            if nlu == "own":
+                say_trimmed(arena.reading)
         return self._worlds[nlu]
 
 

@@ -7,6 +7,7 @@ from dialogue_core.errors import UserError
 from launch import terminal
 from launch.md3.evaluate import read_documents
 from launch.md3.settings import Md3Play
+from launch.md3.train import say_trimmed
 from md3_jax.catalogue_file import read_texts
 from md3_jax.game import Game, Guesser, Move
 from md3_jax.storage import load_agent
@@ -19,8 +20,7 @@ def play(flags: Md3Play) -> None:
         read = read_texts if flags.data.is_file() else read_documents
         documents = read(flags.data, agent.schema.columns)
     guesser = Guesser(agent, documents)
-    if guesser.reading.trimmed:
-        terminal.say(f"{guesser.reading.trimmed:,} texts are too long to be read whole.")
+    say_trimmed(guesser.reading)
     print(f"Think of one of the {len(documents):,} documents.")
     with contextlib.suppress(EOFError):
         converse(guesser.start(), lambda move: input("You: " if move.attribute else "Is that it? "))

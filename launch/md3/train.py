@@ -4,6 +4,7 @@ import dataclasses
 import operator
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -17,7 +18,7 @@ from launch.data import open_data
 from launch.loop import Stage, train
 from launch.md3.settings import Md3Training, ReaderTraining
 from launch.run import Kind, Run, open_run
-from md3_jax.agent import Agent
+from md3_jax.agent import Agent, Reading
 from md3_jax.baselines.mrc import Reader, reader_part
 from md3_jax.catalogue import Document, Parts
 from md3_jax.dialogues import Dialogue
@@ -120,12 +121,18 @@ def _policy_stage(job: Md3Training) -> Stage:
 
 def _policy_part(job: Md3Training, agent: Agent, parts: Parts) -> Trainable:
     documents = parts.test if job.policy_on_test else parts.train
-    if isinstance(agent, PaperAgent):
-        reading = agent.read(_texts(documents))
-        return paper_policy.policy_part(reading, documents, job.reward, job.joint)
-    assert isinstance(agent, GroundedAgent)
-    documents = documents[:_GROUNDED_WORLD]
-    return grounded_policy.policy_part(agent.read(_texts(documents)), documents, job.reward)
+    if isinstance(agent, GroundedAgent):
+        documents = documents[:_GROUNDED_WORLD]
+    reading: Any = agent.read(_texts(documents))
+    say_trimmed(reading)
+    if isinstance(agent, GroundedAgent):
+        return grounded_policy.policy_part(reading, documents, job.reward)
+    return paper_policy.policy_part(reading, documents, job.reward, job.joint)
+
+
+def say_trimmed(reading: Reading) -> None:
+    if reading.trimmed:
+        terminal.say(f"Texts that are too long to be read whole: {reading.trimmed:,}")
 
 
 def with_policy(agent: Agent, policy: Params) -> Agent:

@@ -166,13 +166,25 @@ def _run_here(sweep: Sweep, groups: list[list[Trial]], at_once: int) -> None:
                         work = Job(
                             sweep.file, [t.number for t in group], _gpus_for(sweep, slot, at_once)
                         )
-                        running[slot] = executor.submit(work), group
+                        running[slot] = _start(executor, work), group
                 time.sleep(0.2)
     except KeyboardInterrupt:
         terminal.say("Waiting for the running trials to save.")
+        for job, _ in running.values():
+            if not job.done():
+                os.kill(int(job.job_id), signal.SIGTERM)  # its controller, which passes it on
         while not all(job.done() for job, _ in running.values()):
             time.sleep(0.2)
         raise
+
+
+def _start(executor: submitit.LocalExecutor, work: Job) -> Any:
+    """Deaf to Ctrl-C, at which submitit's controller would leave a job only a second to save."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return executor.submit(work)
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _gpus_for(sweep: Sweep, slot: int, at_once: int) -> dict[str, str | None]:

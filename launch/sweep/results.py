@@ -19,6 +19,7 @@ SCORES = (
     *("ppl", "bleu1", "bleu4", "rouge_l", "f1", "distinct2", "words"),
     *("act_accuracy", "knowledge_accuracy", "loss", "valid_ppl"),
 )
+_TRAINING_SCORES = ("loss", "valid_ppl", "reward")  # for trials without an evaluation
 
 
 def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
@@ -29,7 +30,9 @@ def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
             continue
         settings = {name: value for name, value in trial.varied.items() if name != "seed"}
         if not trial.evaluations:
-            groups[json.dumps(settings)].append(result["training"])
+            groups[json.dumps(settings)].append(
+                {n: result["training"].get(n) for n in _TRAINING_SCORES}
+            )
         for given, _ in trial.evaluations:
             for row in result["scores"].get(evaluation_key(given), ()):
                 own = given | {name: row[name] for name in ("candidates", "nlu") if name in row}

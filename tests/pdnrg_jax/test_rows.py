@@ -9,7 +9,7 @@ from pdnrg_jax.conversation import Conversation, Turn, examples_of
 from pdnrg_jax.rows import TrainingRows
 from pdnrg_jax.settings import Limits
 from pdnrg_jax.training import FineTuning
-from pdnrg_jax.tree import lay_out
+from pdnrg_jax.tree import lay_out, pack
 from pdnrg_jax.variants import Variant
 
 CHAT = Conversation(
@@ -101,3 +101,31 @@ def test_in_a_fast_row_a_sentence_sees_what_decoding_would_show_it(tiny_gpt2):
             f"{a} Hi.{b} Wow.<PropQ><knowledge> own fact{b} Is it?<end>",
         ]
     }
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("name", ["paper", "fast"])
+def test_in_any_row_each_sentence_sees_just_its_own_prompt(tiny_gpt2, name, seed):
+    rng = np.random.default_rng(seed)
+
+    def text():
+        return " ".join(rng.choice(["sea", "Yes", "é", "<end>", "?"], rng.integers(1, 25)))
+
+    def turn(number):
+        facts = [text() if rng.random() < 0.4 else None for _ in range(rng.integers(1, 5))]
+        return Turn(tuple(Sentence(text(), "Statement", f) for f in facts), number % 2, None, ())
+
+    chat = Conversation("chat", tuple(map(turn, range(rng.integers(2, 9)))), ((), ()), {})
+    limits = Limits(*map(int, rng.integers(4, 40, 4)))
+    recipe = FineTuning(tiny_gpt2, limits).recipe(name, examples_of([chat]))
+    rows = list(pack(recipe.epoch(rng), recipe.capacity))
+    branches = [[branch for tree in trees for branch in tree.branches] for trees in rows]
+    assert sum(map(len, branches)) == sum(len(turn.sentences) for turn in chat.turns)
+    for trees, own in zip(rows, branches, strict=True):
+        row = lay_out(trees, recipe.capacity)
+        for branch, ends in zip(own, row.choice_places, strict=False):
+            for candidate, end in zip(branch.candidates, ends, strict=True):
+                seen = np.flatnonzero(row.ends[: end + 1] > end)
+                alone = branch.context.then(branch.frame).then(candidate)
+                assert (row.tokens.ids[seen].tolist(), row.tokens.segments[seen].tolist()) == alone
+                assert row.tokens.positions[seen].tolist() == list(range(len(seen)))
