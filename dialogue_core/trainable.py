@@ -47,10 +47,16 @@ class Trainable:
 
 
 def sum_terms(
-    loss: RowLoss, params: Params, frozen: Any, rows: Any, keys: Any, real: Bool[Array, "rows"]
+    loss: RowLoss,
+    params: Params,
+    frozen: Any,
+    rows: Any,
+    keys: Any,
+    real: Bool[Array, "rows"],
+    row_axes: tuple[str, ...] | None = None,
 ) -> Terms:
     """The terms of a batch. Rows that only fill it up count for nothing."""
-    terms = jax.vmap(loss, in_axes=(None, None, 0, 0))(params, frozen, rows, keys)
+    terms = jax.vmap(loss, (None, None, 0, 0), spmd_axis_name=row_axes)(params, frozen, rows, keys)
     return jax.tree.map(lambda value: jnp.where(real, value, 0).sum(dtype=jnp.float32), terms)
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import flax.linen as nn
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
@@ -13,6 +14,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from dialogue_core import spread
 from dialogue_core.errors import UserError
+from dialogue_core.trainable import RowLoss, Terms
 from launch.settings import mesh_sizes
 
 ROW_AXES = ("data", "fsdp")
@@ -64,6 +66,30 @@ def weight_shardings(mesh: Mesh, weights: Any) -> Any:
         return NamedSharding(mesh, PartitionSpec(*(own or None for own in axes)))
 
     return jax.tree.map_with_path(sharding, weights)
+
+
+def keeping_rows_apart(mesh: Mesh, loss: RowLoss) -> RowLoss:
+    """Pins the residual stream to its row's device, for a loss that is vmapped over ROW_AXES.
+
+    Left alone, the compiler spreads the weights' sharding to the activations, and reshuffles those.
+    """
+
+    def pin(call: Any, arguments: Any, options: Any, context: Any) -> Any:
+        if not isinstance(context.module, nn.LayerNorm) or context.method_name != "__call__":
+            return call(*arguments, **options)
+        inputs = jax.lax.with_sharding_constraint(arguments, replicated(mesh))
+        return jax.lax.with_sharding_constraint(call(*inputs, **options), replicated(mesh))
+
+    def whole_table(path: Any, weight: Any) -> Any:
+        """A lookup in a table that FSDP has split would split the activations too."""
+        is_table = path[-1].key in ("wte", "wpe", "embedding")
+        return jax.lax.with_sharding_constraint(weight, replicated(mesh)) if is_table else weight
+
+    def pinned(params: Any, *arguments: Any) -> Terms:
+        with nn.intercept_methods(pin):
+            return loss(jax.tree.map_with_path(whole_table, params), *arguments)
+
+    return pinned
 
 
 def place(arrays: Any, shardings: Any) -> Any:

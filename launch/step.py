@@ -1,5 +1,6 @@
 """One compiled, sharded update, for any trainable part."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,14 @@ from jaxtyping import Array, PRNGKeyArray
 
 from dialogue_core.batching import LazyRows, stack
 from dialogue_core.trainable import Params, Terms, Trainable, sum_terms
-from launch.mesh import ROW_AXES, place, replicated, row_devices, weight_shardings
+from launch.mesh import (
+    ROW_AXES,
+    keeping_rows_apart,
+    place,
+    replicated,
+    row_devices,
+    weight_shardings,
+)
 
 Seeds = int | Sequence[int]
 Metrics = dict[str, Array]
@@ -42,6 +50,8 @@ class Stepper:
 
         With several seeds, as many runs train in one program, and the state has a row for each.
         """
+        if mesh.size > mesh.shape["data"]:
+            part = dataclasses.replace(part, loss=keeping_rows_apart(mesh, part.loss))
         self.part, self.mesh, self._microbatch = part, mesh, microbatch
         self._seeds = np.array(seed, np.uint32)
         self._frozen, self._placed_seeds = place((part.frozen, self._seeds), replicated(mesh))
@@ -205,7 +215,7 @@ def accumulate(
     @jax.jit
     def terms_of(params: Params, micro: Microbatches) -> Terms:
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, micro.number)
-        return sum_terms(part.loss, params, frozen, micro.rows, keys, micro.real)
+        return sum_terms(part.loss, params, frozen, micro.rows, keys, micro.real, ROW_AXES)
 
     def counts_of(micro: Microbatches) -> dict[str, Array]:
         # Counts don't depend on the model's output, so the compiler drops its forward pass.

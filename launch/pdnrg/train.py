@@ -36,6 +36,8 @@ def default_microbatch() -> int:
 
 
 def train_pdnrg(job: PdnrgTraining) -> None:
+    if job.dry_run:
+        pretend_devices(job.mesh)
     defaults = RECIPES[job.recipe]
     batch_size, rate = (
         job.batch_size or defaults.batch_size,
@@ -43,8 +45,6 @@ def train_pdnrg(job: PdnrgTraining) -> None:
     )
     microbatch = job.microbatch or default_microbatch()
     job = dataclasses.replace(job, batch_size=batch_size, learning_rate=rate, microbatch=microbatch)
-    if job.dry_run:
-        pretend_devices(job.mesh)
     tuning = FineTuning(job.base, job.limits, Variant(job.variant, job.past_acts), job.remat)
     tagger = open_tagger(job.tagger)
     identity, conversations, validation = _read_data(job.data, tagger)

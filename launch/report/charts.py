@@ -70,6 +70,8 @@ def points(
         axes.errorbar(
             xs if is_numeric else [f"{x!s:.24}" for x in xs], ys, spreads, fmt="o", capsize=3
         )
+        if is_numeric:
+            axes.xaxis.set_major_locator(MaxNLocator(4))
         if is_numeric and min(xs) > 0 and max(xs) > 30 * min(xs):
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")

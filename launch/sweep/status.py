@@ -1,6 +1,8 @@
 """What each trial of a sweep has done. It all follows from the sweep's folder."""
 
+import functools
 import json
+import shutil
 import subprocess
 from collections import Counter
 from typing import Any
@@ -32,7 +34,7 @@ def states(sweep: Sweep) -> list[str]:
         else set()
         for name in (RESULTS, ERRORS, LOCKS, "trials")
     )
-    queued = _queued(sweep)
+    queued = functools.cache(lambda: _queued(sweep))  # a finished sweep needs no Slurm
 
     def state(trial: Trial) -> str:
         wanted = {evaluation_key(given) for given, _ in trial.evaluations}
@@ -40,7 +42,7 @@ def states(sweep: Sweep) -> list[str]:
             return "done"
         if trial.name in locks and is_locked(sweep.folder / LOCKS / trial.name):
             return "running"
-        others = {"queued": queued, "failed": errors, "stopped": runs}
+        others = {"queued": queued(), "failed": errors, "stopped": runs}
         return next((name for name, trials in others.items() if trial.name in trials), "new")
 
     return list(map(state, sweep.trials))
@@ -53,7 +55,7 @@ def read_queued(sweep: Sweep) -> dict[str, str]:
 
 
 def _queued(sweep: Sweep) -> set[str]:
-    if not (jobs := read_queued(sweep)) or sweep.file.slurm is None:
+    if not (jobs := read_queued(sweep)) or not shutil.which("squeue"):
         return set()
     command = ["squeue", "--me", "--array", "--noheader", "--format=%i"]
     answer = subprocess.run(command, capture_output=True, text=True)

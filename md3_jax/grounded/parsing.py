@@ -141,6 +141,11 @@ class Parser:
         if follows_name and (without_middle := keys(Fit.WHOLE, -3, -1)):
             return 3, without_middle + backed_off
         kind = None if asked == UNASKED else self._schema.kinds[asked]
+        # Among other words, two digits are a year only as in "from 94".
+        if kind == "year" and not (
+            is_terse or (len(recent) > 1 and recent[-2].text in ("in", "from"))
+        ):
+            kind = None
         if figure := self._figure([word.text for word in recent], kind):
             return figure
         earlier = [f"^{word}" for word in spelled[-1] if f"^{word}" in index.numbers]

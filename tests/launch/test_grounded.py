@@ -56,6 +56,7 @@ def chances(guesser, attribute, *answers):
         ("year", "sometime in the nineties", "A"),
         ("year", "the 2010s", "BD"),
         ("year", "2004", "C"),
+        ("year", "I'm 94% sure it's from '03", "C"),
         ("year", "before 2010", "AC"),
         ("theme", "trains, and the pieces were cork", "B"),
         ("theme", "it isn't about trains", "AD"),
