@@ -48,7 +48,9 @@ class GroundedAgent(Agent):
             codes.append(np.array(self.lexicon.encode(text[: _LENGTHS[-1]]), np.int32))
             folded.append([shared.get(t) or shared.setdefault(t, t.casefold()) for t in text])
         trimmed = sum(len(text) > _LENGTHS[-1] for text in folded)
-        return GroundedReading(self, Index(folded, self._tag(codes), self.lexicon), trimmed)
+        return GroundedReading(
+            self, Index(folded, self._tag(codes), self.lexicon, self.schema.kinds), trimmed
+        )
 
     def _tag(self, codes: list[Any]) -> Iterator[tuple[np.ndarray, Tags]]:
         groups = np.searchsorted(_LENGTHS, list(map(len, codes)))

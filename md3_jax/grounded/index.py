@@ -6,7 +6,7 @@ Its weight in a document is the chance that a user's value for an attribute has 
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +15,14 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from md3_jax.grounded.tagger import LONGEST_VALUE, Lexicon, Tags
+from md3_jax.settings import Kind
 from md3_jax.words import as_number, is_word, words
 
 _LEAST_WEIGHT = 1e-3
 _LEAST_SIZE_CHANCE = 0.05
 _LIKELY_VALUES = 4
-# A value that one document has is taken to be this rare, however small the catalogue.
-_POPULATION = 5000
+# A person whom one document names is taken to be this rare, however small the catalogue.
+_PEOPLE = 5000
 
 
 class Outlook(NamedTuple):
@@ -37,7 +38,11 @@ class Outlook(NamedTuple):
 
 class Index:
     def __init__(
-        self, texts: list[list[str]], tagged: Iterable[tuple[np.ndarray, Tags]], lexicon: Lexicon
+        self,
+        texts: list[list[str]],
+        tagged: Iterable[tuple[np.ndarray, Tags]],
+        lexicon: Lexicon,
+        kinds: Sequence[Kind],
     ):
         """`texts` are folded tokens, and `tagged` has batches of their numbers with their tags."""
         self.documents = len(texts)
@@ -56,7 +61,7 @@ class Index:
             (len(self.numbers), self.documents * self.attributes),
         )
         """[keys, documents * attributes]"""
-        self.background = self._background()
+        self.background = self._background(kinds)
         """[keys, attributes]: a key's weight in a document taken at random."""
         places = np.argsort(order)
         self.outlook = Outlook(absent[places], none_logit[places], *self._likely_values())
@@ -157,13 +162,14 @@ class Index:
             for key in keys:
                 yield self.numbers.setdefault(key, len(self.numbers)), at_least[earlier]
 
-    def _background(self) -> np.ndarray:
+    def _background(self, kinds: Sequence[Kind]) -> np.ndarray:
         entries = self.weights.tocoo()
         places = entries.row, entries.col % self.attributes
         total, largest = np.zeros((2, len(self.numbers), self.attributes), np.float32)
         np.add.at(total, places, entries.data)
         np.maximum.at(largest, places, entries.data)
-        return (total - largest) / self.documents + largest / max(self.documents, _POPULATION)
+        rarity = [max(self.documents, _PEOPLE * (kind == "person")) for kind in kinds]
+        return (total - largest) / self.documents + largest / np.array(rarity, np.float32)
 
     def _likely_values(self) -> list[np.ndarray]:
         last_words = np.array([" " not in key and key[0] != "^" for key in self.numbers], bool)
