@@ -97,25 +97,26 @@ def meshes(folder: Path) -> None:
 
 
 def kills(folder: Path) -> None:
-    steps = "--steps", 15 * _KILLS, "--validate-every", 20, "--validation-turns", 4
+    steps = "--steps", 20 * _KILLS, "--validate-every", 20, "--validation-turns", 4
     command, run = (*_small_gpt(folder), *steps), folder / "killed"
     _run(*command, "--out", folder / "whole")
     rng, during_saves = random.Random(0), 0
-    metrics = run / "metrics.jsonl"
+
+    def saves() -> set[Path]:
+        return set(run.glob("checkpoints/gpt/*"))
+
     for _ in range(_KILLS):
-        started = time.time()
+        before = saves()
         process = _start(
             *command, "--out", run, "--checkpoint-minutes", 0.003, stderr=subprocess.DEVNULL
         )
-        while process.poll() is None and not (
-            metrics.exists() and metrics.stat().st_mtime > started
-        ):
-            time.sleep(0.01)
-        time.sleep(rng.uniform(0, 2))
+        while process.poll() is None and saves() <= before:  # until it has trained again
+            time.sleep(0.005)
+        time.sleep(rng.uniform(0, 1) ** 3)
         assert process.poll() is None, "the run ended before its kill"
         process.kill()
         process.wait()
-        during_saves += any(run.glob("checkpoints/gpt/*tmp*"))
+        during_saves += any("tmp" in path.name for path in saves())
     _run(*command, "--out", run)
     untimed = [
         [
@@ -124,6 +125,7 @@ def kills(folder: Path) -> None:
         ]
         for r in (run, folder / "whole")
     ]
+    assert during_saves, "no kill fell in a save"
     killed, whole = _weights(run), _weights(folder / "whole")
     assert untimed[0] == untimed[1] and all(
         np.array_equal(killed[name], whole[name]) for name in whole
