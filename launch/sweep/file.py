@@ -70,15 +70,14 @@ class SweepFile(msgspec.Struct, forbid_unknown_fields=True):
         factors = [self.cases or [{}], *([{k: v} for v in vs] for k, vs in self.grid.items())]
         if search := self.random:
             # A stream for each draw and setting, so that adding either changes no earlier trial.
-            factors.append(
-                [
-                    {
-                        k: v.draw(random.Random(f"{search.seed} {n} {k}"))
-                        for k, v in search.settings.items()
-                    }
-                    for n in range(search.trials)
-                ]
+            points = (
+                {
+                    k: v.draw(random.Random(f"{search.seed} {n} {k}"))
+                    for k, v in search.settings.items()
+                }
+                for n in range(search.trials)
             )
+            factors.append(list({repr(point): point for point in points}.values()))
         factors.append([{"seed": seed} for seed in self.seeds] or [{}])
         return list(map(_merge, itertools.product(*factors)))
 

@@ -30,6 +30,8 @@ def test_grids_draws_and_seeds_multiply_and_keep_their_names(tmp_path):
     few, more = (open_sweep(SweepSource(sweep=write(tmp_path, text % n))).trials for n in (2, 250))
     assert len(more) == 1000 and {t.name for t in few} < {t.name for t in more}
     assert np.median([t.job.learning_rate for t in more]) == pytest.approx(1e-3, rel=0.4)
+    text = PLANNER + "random: {trials: 30, settings: {steps: {integer: [1, 3]}}}"
+    assert len(open_sweep(SweepSource(sweep=write(tmp_path, text))).trials) == 3
 
 
 @pytest.mark.parametrize(
