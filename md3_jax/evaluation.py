@@ -14,6 +14,7 @@ from md3_jax.policy import Policy
 from md3_jax.reward import total_reward
 from md3_jax.rollout import Episode, World, deal, play
 from md3_jax.settings import Reward
+from md3_jax.tracker import DenseNlu
 
 _CONFIDENT = 0.9
 
@@ -23,12 +24,16 @@ def play_games(
 ) -> tuple[np.ndarray, Episode]:
     """The targets and the episodes. With one seed, every agent meets the same games."""
     world, policy = spread.CURRENT.get().copy((world, policy))
-    play_batch = functools.partial(_play_batch, world, policy, candidates, np.uint32(seed))
     # A CPU does best while the candidates fit its cache, and an accelerator when it is kept full.
-    at_once = (
-        64 if jax.default_backend() == "cpu" else min(episodes, max(64, (1 << 19) // candidates))
+    if jax.default_backend() == "cpu":
+        per_call, together = 64, 8 if isinstance(world.nlu, DenseNlu) else 64
+    else:
+        per_call = together = max(64, (1 << 19) // candidates)
+    together *= spread.CURRENT.get().rows
+    play_batch = functools.partial(
+        _play_batch, world, policy, candidates, together, np.uint32(seed)
     )
-    return map_rows(play_batch, np.arange(episodes), at_once)
+    return map_rows(play_batch, np.arange(episodes), per_call)
 
 
 def evaluate(
@@ -58,9 +63,9 @@ def evaluate(
     }
 
 
-@functools.partial(jax.jit, static_argnums=2)
+@functools.partial(jax.jit, static_argnums=(2, 3))
 def _play_batch(
-    world: World, policy: Policy, candidates: int, seed: Array, numbers: Array
+    world: World, policy: Policy, candidates: int, together: int, seed: Array, numbers: Array
 ) -> tuple[Array, Episode]:
     def one(number: Array) -> tuple[Array, Episode]:
         keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), number), 3)
@@ -68,7 +73,9 @@ def _play_batch(
         target = game.target if game.candidates is None else game.candidates[game.target]
         return target, play(world, policy, game, keys[1], keys[2])
 
-    return jax.vmap(one)(numbers)
+    # Each device keeps its own games: they are spread over the second axis, which is vmapped.
+    played = jax.lax.map(jax.vmap(one), numbers.reshape(together, -1).T)
+    return jax.tree.map(lambda x: x.swapaxes(0, 1).reshape(-1, *x.shape[2:]), played)
 
 
 @jax.jit

@@ -70,6 +70,9 @@ def play(
     target = game.target
     if game.candidates is not None:
         documents, target = len(game.candidates), game.candidates[target]
+    heard_among = game.candidates
+    if isinstance(nlu, tracker.DenseNlu):
+        nlu, heard_among = nlu.narrowed(game.candidates), None
 
     def turn(state: Any, inputs: Any) -> tuple[Any, Episode]:
         belief, memory, playing = state
@@ -79,7 +82,7 @@ def play(
         log_probability = jnp.where(playing, jax.nn.log_softmax(logits)[move], 0)
         asks, attribute = playing & (move < attributes), jnp.minimum(move, attributes - 1)
         utterance, memory = user.answer(memory, attribute, user_key)
-        evidence = nlu.hear(utterance, attribute, belief, game.candidates)
+        evidence = nlu.hear(utterance, attribute, belief, heard_among)
         updated = tracker.update(belief, attribute, evidence)
         belief = jax.tree.map(lambda new, old: jnp.where(asks, new, old), updated, belief)
         scores = belief.log_documents

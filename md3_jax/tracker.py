@@ -1,6 +1,6 @@
 """DaST: document-aware state tracking (equations 13 to 15)."""
 
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +33,13 @@ class Nlu(Protocol):
     def hear(
         self, utterance: Array, attribute: Array, belief: Belief, candidates: Candidates
     ) -> Evidence: ...
+
+
+@runtime_checkable
+class DenseNlu(Protocol):
+    """Its documents are long vectors, which are worth gathering once for a whole game."""
+
+    def narrowed(self, candidates: Candidates) -> Nlu: ...
 
 
 def among(table: Array, candidates: Candidates) -> Array:

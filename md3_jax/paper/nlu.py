@@ -81,6 +81,9 @@ class FrozenNlu(struct.PyTreeNode):
     q: Float[Array, "documents attributes q"]
     meanings: Meaning
 
+    def narrowed(self, candidates: Candidates) -> "FrozenNlu":
+        return self.replace(q=among(self.q, candidates))
+
     def hear(
         self, utterance: Array, attribute: Array, belief: Belief, candidates: Candidates
     ) -> Evidence:
