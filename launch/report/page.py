@@ -42,6 +42,12 @@ def write_report(flags: Report) -> None:
         elif read_config(location(path)) or model_folder.holds_model(path):
             is_unique = [other.name for other in flags.runs].count(path.name) == 1
             runs[path.name if is_unique and path.name else os.fspath(path)] = path
+            inside = (
+                own for own in sorted(location(path).iterdir()) if own.is_dir() and read_config(own)
+            )
+            runs |= {
+                f"{path.name}/{own.name}": path / own.name for own in inside
+            }  # a table's ablations
         else:
             raise UserError(f"{path} is not a run, a model folder or a sweep")
     scores = [
