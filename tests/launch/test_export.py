@@ -101,9 +101,8 @@ def test_md3_turn_runs_without_this_package(grounded_run, djax, tmp_path):
     )
     game.answer("Lindgren, trains")
     assert [*order["attributes"], None][move] == game.move.attribute
-    ((name, chance),) = game.ranking(1)
-    assert order["documents"][np.argmax(after)] == name
-    assert np.exp(np.max(after)) == pytest.approx(chance, 1e-4)
+    chances = dict(zip(order["documents"], np.exp(after[0]), strict=True))
+    assert chances == pytest.approx(dict(game.ranking(400)), rel=1e-3)
 
 
 def test_checkpoints_are_exported_and_scored_with_one_compilation(
