@@ -26,7 +26,7 @@ def play_games(
     world, policy = spread.CURRENT.get().copy((world, policy))
     # A CPU does best while the candidates fit its cache, and an accelerator when it is kept full.
     if jax.default_backend() == "cpu":
-        per_call, together = 64, 8 if isinstance(world.nlu, DenseNlu) else 64
+        per_call, together = 64, 4 if isinstance(world.nlu, DenseNlu) else 64
     else:
         per_call = together = max(64, (1 << 19) // candidates)
     together *= spread.CURRENT.get().rows
