@@ -23,8 +23,10 @@ class ActJudge:
 
     def __init__(self, texts: Sequence[str], acts: Sequence[str]):
         grams = TfidfVectorizer(analyzer="char", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
-        self._model = make_pipeline(grams, LogisticRegression(C=30, max_iter=300))
-        self._model.fit(_marked(texts), list(acts))
+        self._model = make_pipeline(grams, LogisticRegression(max_iter=300))
+        # The same as C=30, an argument that scikit-learn 1.10 deprecates.
+        weights = [30.0] * len(texts)
+        self._model.fit(_marked(texts), list(acts), logisticregression__sample_weight=weights)
 
     def tag(self, texts: Sequence[str]) -> list[str]:
         return self._model.predict(_marked(texts)).tolist()
