@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from rich.text import Text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SECONDS_BETWEEN_LINES = 20
+_FILE_WIDTH = 1000  # so that a table in a log keeps a row on one line
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -36,7 +38,7 @@ def print_table(rows: Sequence[Sequence[Any]]) -> None:
     table = Table.grid(padding=(0, 2))
     for row in rows:
         table.add_row(*(Text(_cell(value), overflow="fold") for value in row))
-    Console().print(table)
+    Console(width=None if sys.stdout.isatty() else _FILE_WIDTH).print(table)
 
 
 def _cell(value: Any) -> str:
