@@ -20,9 +20,10 @@ _COLLECTIVE = re.compile(
 
 def pretend_devices(mesh: str | None) -> None:
     """Lets a CPU stand in for the whole mesh. It has no effect once JAX has its devices."""
-    if mesh:
+    wanted = math.prod(mesh_sizes(mesh).values()) if mesh else 1
+    if wanted > max(jax.config.values["jax_num_cpu_devices"], 1):
         with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", math.prod(mesh_sizes(mesh).values()))
+            jax.config.update("jax_num_cpu_devices", wanted)
 
 
 def print_dry_run(part: Trainable, hardware: Hardware) -> None:
