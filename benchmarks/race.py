@@ -11,6 +11,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from launch.huge_pages import ask_for_huge_pages
+
 Work = Mapping[str, float]
 """What a repeat got done. "work" is in the benchmark's unit; "flops" and others may follow."""
 
@@ -19,6 +21,7 @@ _contestant: Callable[[int], Work]
 
 def race(contestants: Mapping[str, tuple[Any, ...]], repeats: int) -> dict[str, dict[str, float]]:
     """A contestant is a class's name under `benchmarks`, and its arguments. Rates are medians."""
+    ask_for_huge_pages()  # as `djax` does, and for the peer too
     spawn = multiprocessing.get_context("spawn")
     with contextlib.ExitStack() as stack:
         workers = {side: stack.enter_context(ProcessPoolExecutor(1, spawn)) for side in contestants}

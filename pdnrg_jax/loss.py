@@ -21,6 +21,11 @@ from pdnrg_jax.tree import Row
 OBJECTIVE = ("language", "choice")
 
 
+def rows_at_once() -> int:
+    """For a device. One row keeps a CPU busy, so more would only take memory."""
+    return 1 if jax.default_backend() == "cpu" else 16
+
+
 def row_loss(gpt: GPT, params: Params, _frozen: None, row: Row, key: PRNGKeyArray | None) -> Terms:
     """The language loss counts per token, the choice loss per sentence."""
     model = gpt.bind({"params": params})
@@ -62,10 +67,11 @@ def _flops(config: GPTConfig, row: Row) -> Array:
 
 
 def perplexity(
-    gpt: GPT, params: Params, turns: TokenizedTurns, batch_size: int = 2
+    gpt: GPT, params: Params, turns: TokenizedTurns, batch_size: int | None = None
 ) -> dict[str, Any]:
     """Of the true sentences given their true frames, per token, end tokens counted."""
-    terms = map_rows(functools.partial(_score, gpt, params), turns.scoring_rows(), batch_size)
+    score = functools.partial(_score, gpt, params)
+    terms = map_rows(score, turns.scoring_rows(), batch_size or rows_at_once())
     nats, tokens = terms["language"]
     scores, intervals = bootstrap(
         {"nats": nats, "tokens": tokens},

@@ -33,7 +33,8 @@ class PaperRecipe:
 
     def _add_distractors(self, branch: Branch, true: Ids, rng: np.random.Generator) -> None:
         turns = self.turns
-        room = self.capacity.tokens - Tree.of(branch).size.tokens
+        spans = branch.context, branch.frame, *branch.candidates
+        room = self.capacity.tokens - sum(len(span.ids) for span in spans)
         for to_come in reversed(range(_DISTRACTORS)):
             other = true
             while other == true:

@@ -70,7 +70,9 @@ class TokenizedTurns:
 
     def scoring_rows(self) -> Row:
         """Every sentence once, without distractors."""
-        capacity = row_size(self.prompter.limits, self.prompter.limits.sequence, target_share=0.18)
+        # With three turns or so in a row, the packer leaves little of it empty.
+        limits = self.prompter.limits
+        capacity = row_size(limits, limits.sequence * 7 // 5, target_share=0.2)
         trees = (t for e in self.examples for t in grow_trees(self.branches(e), capacity))
         return stack([lay_out(row, capacity) for row in pack(trees, capacity)])
 

@@ -30,6 +30,13 @@ class Branch(NamedTuple):
     candidates: list[Span]
     """The true sentence, then the distractors."""
 
+    @property
+    def leaves(self) -> list[Span]:
+        """The candidates as inputs. Only the choice among them reads an end token."""
+        if len(self.candidates) > 1:
+            return self.candidates
+        return [Span(ids[:-1], segments[:-1]) for ids, segments in self.candidates]
+
 
 class Size(NamedTuple):
     tokens: int
@@ -63,7 +70,7 @@ class Tree:
 
     @classmethod
     def of(cls, branch: Branch) -> "Tree":
-        tokens = sum(len(span.ids) for span in (branch.context, branch.frame, *branch.candidates))
+        tokens = sum(len(span.ids) for span in (branch.context, branch.frame, *branch.leaves))
         return cls([branch], Size(tokens, len(branch.candidates[0].ids), 1))
 
     def add(self, branch: Branch, capacity: Size) -> bool:
@@ -134,17 +141,18 @@ def lay_out(trees: Sequence[Tree], capacity: Size) -> Row:
 
     for tree in trees:
         trunk, depth = [], 0
-        for context, frame, candidates in tree.branches:
+        for branch in tree.branches:
+            context, frame, (true, *_) = branch
             trunk.append(put(context.tail(depth), depth))
             depth = len(context.ids)
             framed = put(frame, depth)
-            leaves = [put(candidate, depth + len(frame.ids)) for candidate in candidates]
+            leaves = [put(candidate, depth + len(frame.ids)) for candidate in branch.leaves]
             for leaf in leaves:
                 ends[leaf] = leaf.stop
             ends[framed] = filled
             # The true sentence follows its frame directly.
-            target_places += range(leaves[0].start - 1, leaves[0].stop - 1)
-            targets += candidates[0].ids
+            target_places += range(framed.stop - 1, framed.stop - 1 + len(true.ids))
+            targets += true.ids
             choices.append([leaf.stop - 1 for leaf in leaves])
         for where in trunk:
             ends[where] = filled

@@ -8,14 +8,13 @@ import pdnrg_jax
 from benchmarks.race import Work
 from data_builders.acts import default_tagger
 from launch.mesh import make_mesh
-from launch.pdnrg.train import default_microbatch
 from launch.settings import RECIPES
 from launch.step import Stepper
 from pdnrg_jax.bot import Bot
 from pdnrg_jax.conversation import Example
 from pdnrg_jax.evaluation import request_for
 from pdnrg_jax.knowledge import Tfidf
-from pdnrg_jax.loss import perplexity
+from pdnrg_jax.loss import perplexity, rows_at_once
 from pdnrg_jax.policy import Planner
 from pdnrg_jax.settings import Limits, Sampling
 from pdnrg_jax.training import FineTuning
@@ -25,7 +24,7 @@ from pdnrg_jax.tree import Row
 class Trainer:
     def __init__(self, base: str, rows: list[Row]):
         part = FineTuning(base).part(rows.__getitem__, validation=[], seed=0)
-        self._stepper = Stepper(part, make_mesh("data=1"), default_microbatch(), seed=0)
+        self._stepper = Stepper(part, make_mesh("data=1"), rows_at_once(), seed=0)
         self._state = self._stepper.initial_state()
         self(0)
 

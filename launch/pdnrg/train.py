@@ -4,8 +4,6 @@ import dataclasses
 import math
 from pathlib import Path
 
-import jax
-
 from data_builders.topical_chat import AnnotatedTopicalChat, read_conversations
 from dialogue_core import model_folder
 from launch import terminal
@@ -19,6 +17,7 @@ from launch.settings import RECIPES, PdnrgTraining, PlannerTraining
 from pdnrg_jax.annotation import fit_tfidf
 from pdnrg_jax.bot import Bot
 from pdnrg_jax.conversation import Conversation, examples_of, pick_examples
+from pdnrg_jax.loss import rows_at_once
 from pdnrg_jax.policy import Planner
 from pdnrg_jax.rows import TrainingRows
 from pdnrg_jax.seq2seq import ActPlanner
@@ -30,11 +29,6 @@ _EPOCHS = 3
 _PLANNER_VALIDATION_TURNS = 2000
 
 
-def default_microbatch() -> int:
-    """One row keeps a CPU busy, so more would only take memory."""
-    return 1 if jax.default_backend() == "cpu" else 16
-
-
 def train_pdnrg(job: PdnrgTraining) -> None:
     if job.dry_run:
         pretend_devices(job.mesh)
@@ -43,7 +37,7 @@ def train_pdnrg(job: PdnrgTraining) -> None:
         job.batch_size or defaults.batch_size,
         job.learning_rate or defaults.learning_rate,
     )
-    microbatch = job.microbatch or default_microbatch()
+    microbatch = job.microbatch or rows_at_once()
     job = dataclasses.replace(job, batch_size=batch_size, learning_rate=rate, microbatch=microbatch)
     tuning = FineTuning(job.base, job.limits, Variant(job.variant, job.past_acts), job.remat)
     tagger = open_tagger(job.tagger)

@@ -96,9 +96,9 @@ def test_in_a_fast_row_a_sentence_sees_what_decoding_would_show_it(tiny_gpt2):
         path
         for a, b in [("<me>", "<you>"), ("<you>", "<me>")]
         for path in [
-            f"<Salutation><no-knowledge>{a} Hi.<end>",
-            f"{a} Hi.<Feedback><no-knowledge>{b} Wow.<end>",
-            f"{a} Hi.{b} Wow.<PropQ><knowledge> own fact{b} Is it?<end>",
+            f"<Salutation><no-knowledge>{a} Hi.",
+            f"{a} Hi.<Feedback><no-knowledge>{b} Wow.",
+            f"{a} Hi.{b} Wow.<PropQ><knowledge> own fact{b} Is it?",
         ]
     }
 
@@ -124,7 +124,8 @@ def test_in_any_row_each_sentence_sees_just_its_own_prompt(tiny_gpt2, name, seed
     for trees, own in zip(rows, branches, strict=True):
         row = lay_out(trees, recipe.capacity)
         for branch, ends in zip(own, row.choice_places, strict=False):
-            for candidate, end in zip(branch.candidates, ends, strict=True):
+            assert branch.leaves[0].ids in (true := branch.candidates[0].ids, true[:-1])
+            for candidate, end in zip(branch.leaves, ends, strict=True):
                 seen = np.flatnonzero(row.ends[: end + 1] > end)
                 alone = branch.context.then(branch.frame).then(candidate)
                 assert (row.tokens.ids[seen].tolist(), row.tokens.segments[seen].tolist()) == alone
