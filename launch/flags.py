@@ -129,7 +129,7 @@ class Drawing:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Decoding(Drawing):
     batch_size: int | None = None
-    """Turns that are decoded at once. Default: 16 divided by the samples."""
+    """Turns that are decoded at once. Default: by the device and the samples."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

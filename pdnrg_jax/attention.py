@@ -22,6 +22,8 @@ class Cache(NamedTuple):
     values: Heads
 
     def write(self, slots: Array, keys: Keys, values: Heads) -> "Cache":
+        if len(slots) == 1:  # XLA rewrites a scatter of one item, and then copies the whole cache
+            slots, keys, values = slots.repeat(2), keys.repeat(2, 2), values.repeat(2, 1)
         return Cache(
             self.keys.at[..., slots].set(keys, mode="drop"),
             self.values.at[:, slots].set(values, mode="drop"),

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from dialogue_core import model_folder, spread
+from dialogue_core import model_folder
 from dialogue_core.files import read_text
 from dialogue_core.trainable import Params, compute_dtype
 from pdnrg_jax import pretrained
@@ -26,7 +26,6 @@ from pdnrg_jax.variants import Variant
 from pdnrg_jax.vocabulary import Vocabulary
 
 KIND = "pdnrg"
-_SEQUENCES_AT_ONCE = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,9 +56,6 @@ class Bot:
     ) -> list[Reply]:
         """Replies in the order of the requests, decoded `batch_size` at a time."""
         drafts = [self._draft(request, place, seed) for place, request in enumerate(requests)]
-        batch_size = (
-            batch_size or max(1, _SEQUENCES_AT_ONCE // sampling.samples) * spread.CURRENT.get().rows
-        )
         self._decoder.realise(drafts, sampling, seed, batch_size, report)
         return [
             Reply(
@@ -79,12 +75,15 @@ class Bot:
 
     def _history(self, history: Sequence[str]) -> Span:
         """Cut into sentences and tagged, as the training data is."""
-        prompter, turns = self.prompter, []
-        for turn in history[-prompter.limits.history :]:  # each takes a token or more
+        prompter = self.prompter
+        turns: list[list[int]] = []
+        for turn in reversed(history):
+            if len(turns) + sum(map(len, turns)) >= prompter.limits.history:
+                break
             tagged = self.planner.tagger.tag_turn(turn)
             ids = prompter.vocabulary.encode([sentence.text for sentence in tagged])
             sentences = map(prompter.in_context, (sentence.act for sentence in tagged), ids)
-            turns.append([token for sentence in sentences for token in sentence])
+            turns.insert(0, [token for sentence in sentences for token in sentence])
         return prompter.history(turns)
 
     @functools.cached_property

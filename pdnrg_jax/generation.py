@@ -27,13 +27,34 @@ class Prompts(NamedTuple):
     segments: Int[Any, "rows width"]
     start: Int[Any, "rows"]
     length: Int[Any, "rows"]
-    """0 for a row that has nothing to write."""
     banned_first: Bool[Any, "rows vocabulary"]
     stream: Int[Any, "rows 4"]
     """Numbers that pick the row's random stream."""
 
 
-def empty_caches(gpt: GPT, rows: int, slots: int) -> list[Cache]:
+class Samples(NamedTuple):
+    """Each row's samples of its sentence, as far as they are written."""
+
+    ids: Int[Any, "rows samples longest"]
+    """Filled up with the end token."""
+    steps: Int[Any, "rows"]
+    is_open: Bool[Any, "rows"]
+    """A sample has yet to end."""
+
+
+class Writer(NamedTuple):
+    """What is compiled in."""
+
+    gpt: GPT
+    sampling: Sampling
+    end: int
+    groups: int = 1
+    """Rows read their prompts in this many groups, and a group with nothing to read is skipped."""
+
+
+def empty_caches(writer: Writer, limits: Limits, rows: int) -> list[Cache]:
+    gpt = writer.gpt
+    slots = max(prompt_width(limits), limits.prompt + writer.sampling.samples * limits.sentence)
     heads, depth = gpt.config.heads, gpt.config.width // gpt.config.heads
     shapes = (rows, heads, depth, slots), (rows, heads, slots, depth)
     return [
@@ -41,63 +62,88 @@ def empty_caches(gpt: GPT, rows: int, slots: int) -> list[Cache]:
     ]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3), donate_argnames="caches")
+@functools.partial(jax.jit, static_argnums=0, donate_argnames="caches")
 def write_samples(
-    gpt: GPT,
-    longest: int,
-    sampling: Sampling,
-    end: int,
+    writer: Writer,
     params: Params,
     banned: Bool[Array, "vocabulary"],
     caches: list[Cache],
     prompts: Prompts,
-) -> tuple[Int[Array, "rows samples longest"], list[Cache]]:
-    """Each sample is filled up with `end`.
+    samples: Samples,
+    left_open: int = 0,
+) -> tuple[Samples, list[Cache]]:
+    """Goes on with the samples until no more than `left_open` rows are open.
 
     A prompt token's slot is its position. The samples follow, interleaved, and each sees only its
-    own. Rows that are shorter than the others write rubbish past their last token; no token sees a
-    later slot, and each slot is written before it is read, so the rubbish is never seen.
+    own. No token sees a later slot, so what earlier sentences left there does no harm.
     """
+    gpt, sampling, end, _ = writer
     apply = functools.partial(gpt.apply, {"params": params})
     extend: Any = jax.vmap(functools.partial(apply, method="extend"))
-    all_slots, samples = jnp.arange(caches[0].values.shape[2]), jnp.arange(sampling.samples)
+    caches = _read_prompts(extend, writer.groups, prompts, caches)
 
-    def read_chunk(n: Array, caches: list[Cache]) -> list[Cache]:
-        places = n * CHUNK + jnp.arange(CHUNK)
-        slots = prompts.start[:, None] + places
-        tokens = Tokens(prompts.ids[:, places], slots, prompts.segments[:, places])
-        return extend(tokens, slots, all_slots <= slots[..., None], caches)[1]
-
+    all_slots, numbers = jnp.arange(caches[0].values.shape[2]), jnp.arange(sampling.samples)
+    places = jnp.arange(samples.ids.shape[2])
     last = jnp.maximum(prompts.length - 1, 0)[:, None]
-    caches = jax.lax.fori_loop(0, (last.max() + CHUNK - 1) // CHUNK, read_chunk, caches)
-
     fork = prompts.start[:, None] + last
     past_fork = (all_slots - fork)[:, None]
-    is_own = (past_fork < 0) | (past_fork % len(samples) == samples[:, None])
-    segment = jnp.take_along_axis(prompts.segments, last, 1)
+    is_own = (past_fork < 0) | (past_fork % len(numbers) == numbers[:, None])
+    first, segment = (jnp.take_along_axis(x, last, 1) for x in (prompts.ids, prompts.segments))
     keys = jax.vmap(lambda stream: functools.reduce(jax.random.fold_in, stream, jax.random.key(0)))(
         prompts.stream
     )
 
-    def draw(logits: Array, key: Array, n: Array) -> Array:
-        sample_keys = jax.random.split(jax.random.fold_in(key, n), len(samples))
+    def draw(logits: Array, key: Array, step: Array) -> Array:
+        sample_keys = jax.random.split(jax.random.fold_in(key, step), len(numbers))
         return jax.vmap(sample, (0, None, 0))(logits, sampling, sample_keys)
 
-    def write_token(state: Any) -> Any:
-        n, previous, written, caches = state
-        slots = fork + n * len(samples) + samples
+    def write_token(state: tuple[Samples, list[Cache]]) -> tuple[Samples, list[Cache]]:
+        (ids, steps, is_open), caches = state
+        n = steps[:, None]
+        previous = jnp.where(n == 0, first, (ids * (places == n - 1)[:, None]).sum(2))
+        slots = fork + n * len(numbers) + numbers
         visible = is_own & (all_slots <= slots[..., None])
         states, caches = extend(Tokens(previous, fork + n, segment), slots, visible, caches)
         logits: Any = jax.vmap(functools.partial(apply, method="word_logits"))(states)
-        logits = jnp.where(banned | (prompts.banned_first[:, None] & (n == 0)), -jnp.inf, logits)
-        token = jnp.where(previous == end, end, jax.vmap(draw, (0, 0, None))(logits, keys, n))
-        return n + 1, token, written.at[..., n].set(token), caches
+        logits = jnp.where((banned | prompts.banned_first & (n == 0))[:, None], -jnp.inf, logits)
+        goes_on = is_open[:, None] & (previous != end)
+        token = jnp.where(goes_on, jax.vmap(draw)(logits, keys, steps), end)
+        ids = jnp.where((places == n)[:, None], token[..., None], ids)
+        steps += is_open
+        return Samples(ids, steps, (token != end).any(1) & (steps < len(places))), caches
 
-    first = jnp.where(prompts.length[:, None] > 0, jnp.take_along_axis(prompts.ids, last, 1), end)
-    first = first.repeat(len(samples), 1)
-    _, _, written, caches = jax.lax.while_loop(
-        lambda state: (state[0] < longest) & (state[1] != end).any(),
-        write_token,
-        (0, first, jnp.full((*first.shape, longest), end), caches),
+    return jax.lax.while_loop(
+        lambda state: state[0].is_open.sum() > left_open, write_token, (samples, caches)
     )
-    return written, caches
+
+
+def _read_prompts(extend: Any, groups: int, prompts: Prompts, caches: list[Cache]) -> list[Cache]:
+    """All but each row's last token. Groups interleave, so each has rows on every device."""
+    width = prompts.ids.shape[1]
+    unread = jnp.maximum(prompts.length - 1, 0)
+    grouped, rows = jax.tree.map(
+        lambda x: x.reshape(x.shape[0] // groups, groups, *x.shape[1:]),
+        (caches, (prompts.ids, prompts.segments, prompts.start[:, None], unread[:, None])),
+    )
+    chunks = -(-rows[-1].max((0, 2)) // CHUNK)
+    busy_first = jnp.argsort(-chunks)
+
+    def read_group(n: Array, grouped: list[Cache]) -> list[Cache]:
+        group = busy_first[n]
+        ids, segments, start, unread = (x[:, group] for x in rows)
+
+        def read_chunk(n: Array, own: list[Cache]) -> list[Cache]:
+            places = n * CHUNK + jnp.arange(CHUNK)
+            tokens = Tokens(ids[:, places], start + places, segments[:, places])
+            # Padding goes past the last slot, and is dropped: its row may be amid a sentence.
+            slots = jnp.where(places < unread, tokens.positions, width)
+            return extend(tokens, slots, jnp.arange(width) <= slots[..., None], own)[1]
+
+        own = [Cache(k[:, group, :, :, :width], v[:, group, :, :width]) for k, v in grouped]
+        own = jax.lax.fori_loop(0, chunks[group], read_chunk, own)
+        return jax.tree.map(
+            lambda all, part: jax.lax.dynamic_update_index_in_dim(all, part, group, 1), grouped, own
+        )
+
+    grouped = jax.lax.fori_loop(0, (chunks > 0).sum(), read_group, grouped)
+    return jax.tree.map(lambda new, old: new.reshape(old.shape), grouped, caches)

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from dialogue_core.dropout import dropout, split
+from dialogue_core.trainable import Params
 from pdnrg_jax.attention import Cache, attend, attend_tree
 
 
@@ -36,17 +38,36 @@ class Tokens(NamedTuple):
     """Rows of the token table, as Hugging Face's `token_type_ids` are."""
 
 
+def _weights_first(weights: Float[Array, "out in"], x: Float[Array, "length in"]) -> Array:
+    """`x @ weights.T`. For a few tokens, a CPU is up to twice as fast in this order."""
+    product = jnp.einsum("oi,ti->ot", weights, x, preferred_element_type=jnp.float32)
+    return jax.lax.optimization_barrier(product).T  # or the compiler would swap them back
+
+
+class _ServingDense(nn.Module):
+    features: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        kernel = self.param("kernel", nn.initializers.zeros, (self.features, x.shape[-1]))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return (_weights_first(kernel, x.astype(self.dtype)) + bias).astype(self.dtype)
+
+
 class Block(nn.Module):
     config: GPTConfig
     dtype: Any
+    serving: bool
 
     def setup(self) -> None:
         width = self.config.width
         self.ln_1, self.ln_2 = nn.LayerNorm(self.config.epsilon), nn.LayerNorm(self.config.epsilon)
-        self.qkv = nn.Dense(3 * width, dtype=self.dtype)
-        self.out = nn.Dense(width, dtype=self.dtype)
-        self.up = nn.Dense(self.config.inner, dtype=self.dtype)
-        self.down = nn.Dense(width, dtype=self.dtype)
+        dense = _ServingDense if self.serving else nn.Dense
+        self.qkv = dense(3 * width, dtype=self.dtype)
+        self.out = dense(width, dtype=self.dtype)
+        self.up = dense(self.config.inner, dtype=self.dtype)
+        self.down = dense(width, dtype=self.dtype)
 
     def __call__(
         self, x: Array, ends: Array, wanted: Array | None, key: PRNGKeyArray | None
@@ -80,13 +101,15 @@ class GPT(nn.Module):
     dtype: Any = jnp.float32
     remat: bool = False
     """Keep only each block's input for the backward pass."""
+    serving: bool = False
+    """It takes the weights that `for_serving` gives."""
 
     def setup(self) -> None:
         config, normal = self.config, nn.initializers.normal(0.02)
         self.wte = self.param("wte", normal, (config.vocabulary, config.width))
         self.wpe = self.param("wpe", normal, (config.positions, config.width))
         block = nn.remat(Block, methods=["__call__"]) if self.remat else Block
-        self.h = [block(config, self.dtype) for _ in range(config.layers)]
+        self.h = [block(config, self.dtype, self.serving) for _ in range(config.layers)]
         self.ln_f = nn.LayerNorm(config.epsilon) if config.pre_norm else lambda x: x
         self.choice = nn.Dense(1, kernel_init=normal)
 
@@ -124,6 +147,8 @@ class GPT(nn.Module):
 
     def word_logits(self, states: Array) -> Float[Array, "length vocabulary"]:
         states, table = states.astype(self.dtype), self.wte.astype(self.dtype)
+        if self.serving:
+            return _weights_first(table, states)
         return jnp.einsum("tw,vw->tv", states, table, preferred_element_type=jnp.float32)
 
     def choice_logits(self, states: Array, key: PRNGKeyArray | None = None) -> Array:
@@ -132,3 +157,13 @@ class GPT(nn.Module):
     def _embed(self, tokens: Tokens) -> Array:
         x = self.wte[tokens.ids] + self.wpe[tokens.positions]
         return x if tokens.segments is None else x + self.wte[tokens.segments]
+
+
+def for_serving(gpt: GPT, params: Params) -> tuple[GPT, Params]:
+    """The same model, with its blocks' kernels transposed and cast once, not for each token."""
+
+    def prepare(path: Any, weights: Array) -> Array:
+        is_kernel = path[0].key.startswith("h_") and path[-1].key == "kernel"
+        return jnp.transpose(weights).astype(gpt.dtype) if is_kernel else weights
+
+    return gpt.clone(serving=True), jax.tree.map_with_path(prepare, params)

@@ -17,7 +17,7 @@ from md3_jax.agent import Agent
 from md3_jax.catalogue import Parts
 from pdnrg_jax import pretrained
 from pdnrg_jax.bot import Bot
-from pdnrg_jax.generation import Prompts, empty_caches, prompt_width, write_samples
+from pdnrg_jax.generation import Prompts, Samples, Writer, empty_caches, prompt_width, write_samples
 from pdnrg_jax.gpt import GPT, Tokens
 from pdnrg_jax.settings import Sampling
 
@@ -48,12 +48,15 @@ def pdnrg_programs(bot: Bot) -> Writers:
             jnp.tile(np.isin(every, [end, *vocabulary.blank()]), (lengths.shape[0], 1)),
             seeds[:, None],
         )
-        caches = empty_caches(gpt, lengths.shape[0], limits.prompt + limits.sentence)
-        settings = gpt, limits.sentence, Sampling(samples=1), end
-        banned = np.isin(every, vocabulary.unspeakable())
-        return write_samples(*settings, pretrained.convert(weights), banned, caches, prompts)[0][
-            :, 0
-        ]
+        rows, writer = lengths.shape[0], Writer(gpt, Sampling(samples=1), end)
+        blank = jnp.full((rows, 1, limits.sentence), end)
+        samples, _ = write_samples(
+            *(writer, pretrained.convert(weights), np.isin(every, vocabulary.unspeakable())),
+            empty_caches(writer, limits, rows),
+            prompts,
+            Samples(blank, jnp.zeros_like(lengths), lengths > 0),
+        )
+        return samples.ids[:, 0]
 
     weights = jax.eval_shape(lambda named: named, named_weights(bot))
     (batch,) = jax.export.symbolic_shape("batch")

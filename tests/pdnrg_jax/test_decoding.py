@@ -9,7 +9,7 @@ from dialogue_core.batching import pad_sequences
 from dialogue_core.errors import UserError
 from pdnrg_jax import Frame, Request, generation
 from pdnrg_jax.gpt import Tokens
-from pdnrg_jax.sampling import nucleus, sample
+from pdnrg_jax.sampling import sample
 from pdnrg_jax.settings import Limits, Sampling
 
 LIMITS = Limits(history=24, knowledge=12, sentence=10)
@@ -82,6 +82,23 @@ def test_batched_and_single_greedy_decoding_agree(bot):
     )
 
 
+def test_an_accelerator_s_schedule_gives_the_same_replies(bot, monkeypatch):
+    """There, rows read their prompts together, also beside rows that are amid a sentence."""
+    requests, sampling = REQUESTS * 3, Sampling(samples=2)
+    expected = bot.reply_all(requests, sampling, batch_size=1)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert bot.reply_all(requests, sampling, batch_size=4) == expected
+
+
+def test_a_conversation_compiles_only_at_its_start(bot, caplog):
+    history = ["Hi!"]
+    history.append(bot.reply(history, [FACT]).text)
+    with jax.log_compiles():
+        for n in range(6):
+            history += ["Tell me about the octopus. " * n, bot.reply(history, [FACT]).text]
+    assert "Compiling" not in caplog.text
+
+
 def test_samples_that_share_a_cache_do_not_see_each_other(bot, monkeypatch):
     """Each sample takes a random token from the likeliest two, as its own past alone ranks them."""
     monkeypatch.setattr(
@@ -100,10 +117,10 @@ def test_samples_that_share_a_cache_do_not_see_each_other(bot, monkeypatch):
     prompts = generation.Prompts(
         *padded, np.array([0]), np.array([length]), nothing[None], np.zeros((1, 4), int)
     )
-    caches = generation.empty_caches(bot.gpt, 1, 100)
-    (samples,), _ = generation.write_samples(
-        bot.gpt, 10, sampling, -1, bot.params, nothing, caches, prompts
-    )
+    writer = generation.Writer(bot.gpt, sampling, -1)
+    caches = generation.empty_caches(writer, LIMITS, 1)
+    blank = generation.Samples(np.full((1, 3, 10), -1), np.array([0]), np.array([True]))
+    (samples,) = generation.write_samples(writer, bot.params, nothing, caches, prompts, blank)[0].ids
     assert len({tuple(ids) for ids in samples.tolist()}) == 3
     gpt = bot.gpt.bind({"params": bot.params})
     for ids in samples.tolist():
@@ -169,12 +186,14 @@ def test_mistakes(bot):
         bot.reply([], plan=[])
 
 
-@pytest.mark.parametrize("top_p", [0.01, 0.5, 0.9])
-def test_nucleus_is_that_of_a_full_sort(top_p):
+@pytest.mark.parametrize("top_p", [1e-60, 0.01, 0.5, 0.9])
+def test_the_tokens_drawn_are_the_nucleus_of_a_full_sort(top_p):
     probabilities = np.random.default_rng(0).dirichlet(np.full(500, 0.1)).astype(np.float32)
     order = np.argsort(-probabilities)
     expected = order[: np.searchsorted(probabilities[order].cumsum(), top_p) + 1]
-    assert set(np.flatnonzero(nucleus(jax.device_put(probabilities), top_p))) == set(expected)
+    keys, sampling = jax.random.split(jax.random.key(0), 4000), Sampling(1, top_p, temperature=1)
+    drawn = jax.vmap(lambda key: sample(jax.numpy.log(probabilities), sampling, key))(keys)
+    assert set(drawn.tolist()) == set(expected)
 
 
 def test_tokens_are_drawn_in_proportion_within_the_nucleus():
