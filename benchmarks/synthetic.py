@@ -84,7 +84,7 @@ def steps_of(stepper: Stepper) -> Callable[[int], dict[str, float]]:
 
 def md3_games(tiny: bool) -> Callable[[int], dict[str, float]]:
     """Evaluation of the paper agent among 32 candidates."""
-    count, width, episodes = (64, 8, 64) if tiny else (2255, 800, 1 << 17)
+    count, width, episodes = (64, 8, 64) if tiny else (2255, 400, 1 << 17)
     rng = np.random.default_rng(0)
     facts: list[Any] = [
         {name: (str(rng.integers(count)),) for name in "abcdef"} for _ in range(count)

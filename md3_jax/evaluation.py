@@ -12,7 +12,7 @@ from dialogue_core.batching import map_rows
 from dialogue_core.intervals import bootstrap
 from md3_jax.policy import Policy
 from md3_jax.reward import total_reward
-from md3_jax.rollout import Episode, World, deal, play
+from md3_jax.rollout import Deal, Episode, Luck, World, deal, draw_luck, play
 from md3_jax.settings import Reward
 from md3_jax.tracker import DenseNlu
 
@@ -26,7 +26,7 @@ def play_games(
     world, policy = spread.CURRENT.get().copy((world, policy))
     # A CPU does best while the candidates fit its cache, and an accelerator when it is kept full.
     if jax.default_backend() == "cpu":
-        per_call, together = 64, 4 if isinstance(world.nlu, DenseNlu) else 64
+        per_call, together = 256, 16 if isinstance(world.nlu, DenseNlu) else 64
     else:
         per_call = together = max(64, (1 << 19) // candidates)
     together *= spread.CURRENT.get().rows
@@ -67,14 +67,17 @@ def evaluate(
 def _play_batch(
     world: World, policy: Policy, candidates: int, together: int, seed: Array, numbers: Array
 ) -> tuple[Array, Episode]:
-    def one(number: Array) -> tuple[Array, Episode]:
+    def prepare(number: Array) -> tuple[Deal, Luck]:
         keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), number), 3)
         game = deal(keys[0], len(world.user.values), candidates)
-        target = game.target if game.candidates is None else game.candidates[game.target]
-        return target, play(world, policy, game, keys[1], keys[2])
+        return game, draw_luck(world.user, game, keys[1], keys[2])
+
+    def one(prepared: tuple[Deal, Luck]) -> tuple[Array, Episode]:
+        return prepared[0].document, play(world, policy, *prepared)
 
     # Each device keeps its own games: they are spread over the second axis, which is vmapped.
-    played = jax.lax.map(jax.vmap(one), numbers.reshape(together, -1).T)
+    prepared = jax.vmap(jax.vmap(prepare))(numbers.reshape(together, -1).T)
+    played = jax.lax.map(jax.vmap(one), prepared)
     return jax.tree.map(lambda x: x.swapaxes(0, 1).reshape(-1, *x.shape[2:]), played)
 
 

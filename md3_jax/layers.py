@@ -31,9 +31,9 @@ class BiGRU(nn.Module):
         shape = (self.hidden, 3 * self.hidden)
         kernel = self.param(f"{name}_kernel", nn.initializers.lecun_normal(), shape)
 
-        def step(state: Array, item: tuple[Array, Array]) -> tuple[Array, Array]:
-            state = jnp.where(item[1][:, None], state, 0)
-            x_reset, x_update, x_new = jnp.split(item[0], 3, -1)
+        def step(state: Array, item: tuple[Array, ...]) -> tuple[Array, Array]:
+            x_reset, x_update, x_new, continues = item
+            state = jnp.where(continues[:, None], state, 0)
             h_reset, h_update, h_new = jnp.split(state @ kernel.astype(self.dtype), 3, -1)
             update = nn.sigmoid(x_update + h_update)
             new = jnp.tanh(x_new + nn.sigmoid(x_reset + h_reset) * h_new)
@@ -41,7 +41,9 @@ class BiGRU(nn.Module):
             return state, state
 
         start = jnp.zeros((x.shape[1], self.hidden), self.dtype)
-        return jax.lax.scan(step, start, (inputs, continues), reverse=reverse)[1]
+        # Split before the loop: inside it, a CPU's step takes twice as long.
+        items = *jnp.split(inputs, 3, -1), continues
+        return jax.lax.scan(step, start, items, reverse=reverse)[1]
 
 
 class AttentionScores(nn.Module):

@@ -15,7 +15,7 @@ from jaxtyping import PRNGKeyArray
 from dialogue_core.trainable import Params, Term, Terms, Trainable
 from md3_jax.policy import Policy
 from md3_jax.reward import returns, total_reward
-from md3_jax.rollout import Deal, World, deal, play
+from md3_jax.rollout import Deal, Episode, World, deal, draw_luck, play
 from md3_jax.settings import Reward
 
 _EPISODES_PER_STEP = 256
@@ -68,7 +68,12 @@ def reinforce_part(
 
 def _terms(world: World, policy: Policy, game: Deal, key: PRNGKeyArray, reward: Reward) -> Terms:
     keys = jax.random.split(key, 1 + _PLAYS_PER_GAME)
-    episodes = jax.vmap(lambda own: play(world, policy, game, keys[0], own, explore=True))(keys[1:])
+
+    def one(policy_key: PRNGKeyArray) -> Episode:
+        luck = draw_luck(world.user, game, keys[0], policy_key)
+        return play(world, policy, game, luck, explore=True)
+
+    episodes = jax.vmap(one)(keys[1:])
     earned = jax.vmap(returns, (0, None))(episodes, reward)
     moved = jnp.pad(episodes.asked[:, :-1], ((0, 0), (1, 0)), constant_values=True)
     if reward.last_question_free:  # then the guess is no choice, and has no return of its own

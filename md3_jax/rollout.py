@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from md3_jax import tracker
 from md3_jax.policy import Policy
-from md3_jax.user import User
+from md3_jax.user import Memory, User
 
 
 class World(NamedTuple):
@@ -23,6 +23,18 @@ class Deal(NamedTuple):
     """Document numbers, or None for the whole catalogue."""
     target: Any
     """A place among the candidates. It is uniform, so breaking ties by place favours nobody."""
+
+    @property
+    def document(self) -> Any:
+        return self.target if self.candidates is None else self.candidates[self.target]
+
+
+class Luck(NamedTuple):
+    """A game's other random draws. Made ahead for many games, they cost next to nothing."""
+
+    memory: Memory
+    whims: Float[Array, "questions draws"]
+    policy_keys: PRNGKeyArray
 
 
 class Episode(NamedTuple):
@@ -55,33 +67,33 @@ def deal(key: PRNGKeyArray, documents: int, candidates: int) -> Deal:
     return Deal(jax.lax.fori_loop(0, candidates, add, jnp.full(candidates, -1)), target)
 
 
-def play(
-    world: World,
-    policy: Policy,
-    game: Deal,
-    user_key: PRNGKeyArray,
-    policy_key: PRNGKeyArray,
-    explore: bool = False,
-) -> Episode:
+def draw_luck(user: User, game: Deal, user_key: PRNGKeyArray, policy_key: PRNGKeyArray) -> Luck:
+    user_keys = jax.random.split(user_key, user.habits.turns)
+    return Luck(
+        user.remember(game.document, user_keys[0]),
+        jax.vmap(user.whim)(user_keys[1:]),
+        jax.random.split(policy_key, user.habits.turns - 1),
+    )
+
+
+def play(world: World, policy: Policy, game: Deal, luck: Luck, explore: bool = False) -> Episode:
     """Moves are drawn from the policy if `explore`, and otherwise its likeliest."""
     nlu, user = world
     documents, attributes, _ = user.values.shape
-    questions = user.habits.turns - 1
-    target = game.target
     if game.candidates is not None:
-        documents, target = len(game.candidates), game.candidates[target]
+        documents = len(game.candidates)
     heard_among = game.candidates
     if isinstance(nlu, tracker.DenseNlu):
         nlu, heard_among = nlu.narrowed(game.candidates), None
 
     def turn(state: Any, inputs: Any) -> tuple[Any, Episode]:
         belief, memory, playing = state
-        left, policy_key, user_key = inputs
+        left, policy_key, whim = inputs
         logits = policy.logits(belief, game.candidates, left, policy_key)
         move = jax.random.categorical(policy_key, logits) if explore else logits.argmax()
         log_probability = jnp.where(playing, jax.nn.log_softmax(logits)[move], 0)
         asks, attribute = playing & (move < attributes), jnp.minimum(move, attributes - 1)
-        utterance, memory = user.answer(memory, attribute, user_key)
+        utterance, memory = user.answer(memory, attribute, whim)
         evidence = nlu.hear(utterance, attribute, belief, heard_among)
         updated = tracker.update(belief, attribute, evidence)
         belief = jax.tree.map(lambda new, old: jnp.where(asks, new, old), updated, belief)
@@ -91,9 +103,8 @@ def play(
             *(jnp.exp(scores[game.target]), jnp.exp(scores.max()), tracker.entropy(belief)),
         )
 
-    user_keys = jax.random.split(user_key, questions + 1)
-    start = tracker.initial_belief(documents, attributes), user.remember(target, user_keys[0]), True
-    inputs = jnp.arange(questions, 0, -1), jax.random.split(policy_key, questions), user_keys[1:]
+    start = tracker.initial_belief(documents, attributes), luck.memory, True
+    inputs = jnp.arange(len(luck.whims), 0, -1), luck.policy_keys, luck.whims
     return jax.lax.scan(turn, start, inputs)[1]
 
 

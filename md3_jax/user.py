@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from dialogue_core.errors import UserError
 from md3_jax import nlg
@@ -50,14 +50,17 @@ class User(struct.PyTreeNode):
         believed = jnp.where(wrong < self.habits.wrong, others, values)
         return jnp.where((values == NO_VALUE) | (forget < self.habits.forget), NO_VALUE, believed)
 
-    def answer(self, memory: Memory, attribute: Array, key: PRNGKeyArray) -> tuple[Array, Memory]:
+    def whim(self, key: PRNGKeyArray) -> Float[Array, "1+values"]:
+        """What picks an answer's wording and its value."""
+        return jax.random.uniform(key, (1 + self.values.shape[2],))
+
+    def answer(self, memory: Memory, attribute: Array, whim: Array) -> tuple[Array, Memory]:
         """The number of the utterance, and what is left to tell: no value is given twice."""
         values = memory[attribute]
-        draws = jax.random.uniform(key, (len(values) + 1,))
-        value = values[(draws[1:] + (values != NO_VALUE)).argmax()]
+        value = values[(whim[1:] + (values != NO_VALUE)).argmax()]
         said = jnp.where(value == NO_VALUE, attribute, len(memory) + value)
         start, end = self.starts[said], self.starts[said + 1]
-        utterance = self.utterances[start + (draws[0] * (end - start)).astype(int)]
+        utterance = self.utterances[start + (whim[0] * (end - start)).astype(int)]
         asked = jnp.arange(len(memory))[:, None] == attribute
         return utterance, jnp.where(asked & (memory == value), NO_VALUE, memory)
 
@@ -121,6 +124,6 @@ def first_answers(
 @jax.jit
 def _first_utterances(user: User, targets: Array, asked: Array, keys: PRNGKeyArray) -> Array:
     def one(target: Array, attribute: Array, keys: PRNGKeyArray) -> Array:
-        return user.answer(user.remember(target, keys[0]), attribute, keys[1])[0]
+        return user.answer(user.remember(target, keys[0]), attribute, user.whim(keys[1]))[0]
 
     return jax.vmap(one)(targets, asked, keys)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 from tokenizers import Tokenizer
@@ -15,7 +16,7 @@ from tokenizers import Tokenizer
 from dialogue_core.batching import map_by_length
 from dialogue_core.trainable import Params, compute_dtype
 from md3_jax.agent import Agent
-from md3_jax.paper.encoder import AaDR
+from md3_jax.paper.encoder import AaDR, AaHAN
 from md3_jax.paper.nlu import DaLU, FrozenNlu
 from md3_jax.paper.policy import DaPO, q_diff
 from md3_jax.paper.vocabulary import Text, pad_texts, tokenize_documents, tokenize_exchanges
@@ -52,19 +53,22 @@ class PaperAgent(Agent):
     def read(self, texts: Sequence[str]) -> "PaperReading":
         tokenized = tokenize_documents(self.tokenizer, texts, self.sizes)
         trimmed = sum(len(text.tokens) == self.sizes.document_tokens for text in tokenized)
-        return PaperReading(self, self.apply(self.encoder, "encoder", tokenized), trimmed)
+        # As AaDR does, but its halves share one compiled program.
+        half, params = AaHAN(len(self.schema.attributes), self.sizes, compute_dtype()), self.params
+        q = [self.apply(half, params["encoder"][n], tokenized) for n in ("target", "candidate")]
+        return PaperReading(self, jax.device_put(np.concatenate(q, -1)), trimmed)
 
     def tokenize(self, exchanges: Sequence[Exchange]) -> list[Text]:
         pairs = [(self.schema.questions[attribute], answer) for attribute, answer in exchanges]
         return tokenize_exchanges(self.tokenizer, pairs, self.sizes)
 
-    def apply(self, module: nn.Module, stage: str, texts: list[Text]) -> Any:
+    def apply(self, module: nn.Module, params: Params, texts: list[Text]) -> Any:
         def apply(numbers: np.ndarray, length: int) -> Any:
             batch = pad_texts([texts[n] for n in numbers], length)
-            return _apply(module, self.params[stage], self.params["embeddings"], batch)
+            return _apply(module, params, self.params["embeddings"], batch)
 
         lengths = [len(text.tokens) for text in texts]
-        return jax.device_put(map_by_length(apply, lengths, min(_TEXTS_AT_ONCE, len(texts))))
+        return map_by_length(apply, lengths, min(_TEXTS_AT_ONCE, len(texts)))
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Callable[[Path], None]]]:
         settings = {
@@ -91,14 +95,19 @@ class PaperReading:
 
     def understand(self, exchanges: Sequence[Exchange]) -> FrozenNlu:
         agent = self.agent
-        return FrozenNlu(self.q, agent.apply(agent.nlu, "nlu", agent.tokenize(exchanges)))
+        meanings = agent.apply(agent.nlu, agent.params["nlu"], agent.tokenize(exchanges))
+        return FrozenNlu(self._projected, jax.device_put(meanings))
 
     def understand_last(self, exchanges: Sequence[Exchange]) -> FrozenNlu:
         agent, (attribute, answer) = self.agent, exchanges[-1]
         (text,) = agent.tokenize([Exchange(attribute, answer or "I don't know.")])
         padded = pad_texts([text], agent.sizes.utterance_tokens)
         meanings = _apply(agent.nlu, agent.params["nlu"], agent.params["embeddings"], padded)
-        return FrozenNlu(self.q, meanings)
+        return FrozenNlu(self._projected, meanings)
+
+    @functools.cached_property
+    def _projected(self) -> Array:
+        return jnp.inner(self.q, self.agent.params["nlu"]["w_s"])
 
     def matched_words(self, exchanges: Sequence[Exchange], document: int) -> list[str]:
         return []  # it compares vectors, not words

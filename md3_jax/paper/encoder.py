@@ -21,7 +21,7 @@ class AaHAN(nn.Module):
 
     @nn.compact
     def __call__(
-        self, embeddings: Array, text: Text, key: PRNGKeyArray | None
+        self, embeddings: Array, text: Text, key: PRNGKeyArray | None = None
     ) -> Float[Array, "documents attributes width"]:
         words = embeddings[text.tokens].astype(self.dtype)
         states = BiGRU(self.sizes.hidden, self.dtype, name="word_gru")(
@@ -60,7 +60,7 @@ class AaDR(nn.Module):
 
     def __call__(self, embeddings: Array, text: Text) -> Float[Array, "documents attributes q"]:
         """Q (equations 4 to 6)."""
-        halves = self.target(embeddings, text, None), self.candidate(embeddings, text, None)
+        halves = self.target(embeddings, text), self.candidate(embeddings, text)
         return jnp.concatenate(halves, -1)
 
     def similarities(

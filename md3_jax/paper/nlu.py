@@ -9,6 +9,7 @@ from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from dialogue_core.dropout import dropout
+from dialogue_core.trainable import Params
 from md3_jax.layers import AttentionScores, BiGRU, WithSkip, masked_softmax
 from md3_jax.paper.vocabulary import PADDING, Text
 from md3_jax.settings import Sizes
@@ -20,12 +21,15 @@ _SHARPNESS = 15.0  # the first logit of a perfect match
 class Meaning(NamedTuple):
     """What the NLU makes of a question and its answer, before it looks at any document."""
 
-    query: Float[Array, "*batch q"]
-    """G W_s of equation 7: the utterance is projected, not each document."""
+    query: Float[Array, "*batch width"]
+    """G of equation 7. W_s goes on it or on the documents, whichever is less work."""
     attribute_logits: Float[Array, "*batch attributes"]
     """Equation 8 before its softmax."""
     unknown_logit: Float[Array, "*batch"]
     """Equation 9 before its sigmoid."""
+
+    def projected(self, params: Params) -> "Meaning":
+        return self._replace(query=self.query @ params["w_s"])
 
 
 class DaLU(nn.Module):
@@ -48,12 +52,12 @@ class DaLU(nn.Module):
         attended = jnp.einsum("bt,btw->bw", masked_softmax(scores, real), words)
         g = WithSkip(name="skip")(last, attended)
         # W_s starts by comparing G with each half of Q, dimension for dimension.
-        w_s = self.param("w_s", lambda _: jnp.tile(jnp.eye(width), 2))
+        self.param("w_s", lambda _: jnp.tile(jnp.eye(width), 2))
         sharpness = _SHARPNESS * jnp.exp(
             nn.Dense(1, kernel_init=nn.initializers.zeros, name="sharpness")(last)
         )
         return Meaning(
-            query=g @ w_s * sharpness / (2 * width),
+            query=g * sharpness / (2 * width),
             attribute_logits=nn.Dense(self.attributes, name="w_attr")(last),
             unknown_logit=nn.Dense(1, name="w_unk")(last)[:, 0],
         )
@@ -78,7 +82,8 @@ def _evidence(meaning: Meaning, documents: Float[Array, "documents attributes q"
 class FrozenNlu(struct.PyTreeNode):
     """DaLU that has read each utterance once."""
 
-    q: Float[Array, "documents attributes q"]
+    q: Float[Array, "documents attributes width"]
+    """Times W_s, which halves what a game must read."""
     meanings: Meaning
 
     def narrowed(self, candidates: Candidates) -> "FrozenNlu":
@@ -105,4 +110,5 @@ class LearningNlu(struct.PyTreeNode):
     ) -> Evidence:
         text = jax.tree.map(lambda table: table[utterance][None], self.utterances)
         meanings = self.module.apply({"params": self.params}, self.embeddings, text)
-        return _evidence(jax.tree.map(lambda batch: batch[0], meanings), among(self.q, candidates))
+        meaning = jax.tree.map(lambda batch: batch[0], meanings).projected(self.params)
+        return _evidence(meaning, among(self.q, candidates))

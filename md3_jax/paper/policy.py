@@ -1,5 +1,6 @@
 """DaPO: document-aware policy optimising (equations 16 to 20)."""
 
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -8,6 +9,7 @@ from md3_jax.policy import guess_when_sure
 from md3_jax.tracker import Belief, Candidates, among
 
 
+@jax.jit
 def q_diff(q: Float[Array, "documents attributes q"]) -> Float[Array, "documents attributes q"]:
     """Equations 16 and 17."""
     return (q - q.mean(0)) ** 2

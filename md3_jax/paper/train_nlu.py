@@ -60,7 +60,7 @@ def nlu_part(
     def loss(params: Params, frozen: Any, row: Any, key: PRNGKeyArray | None) -> Terms:
         embeddings, q = frozen
         meanings: Any = agent.nlu.apply({"params": params}, embeddings, row["text"], key)
-        beliefs = jax.vmap(turn_belief, (0, None))(meanings, q[row["candidates"]])
+        beliefs = jax.vmap(turn_belief, (0, None))(meanings.projected(params), q[row["candidates"]])
         exact = row["matches"] / jnp.maximum(row["matches"].sum(-1, keepdims=True), 1)
         attribute = optax.softmax_cross_entropy_with_integer_labels(
             meanings.attribute_logits, row["attribute"]

@@ -17,7 +17,7 @@ from md3_jax.catalogue import Document
 from md3_jax.matches import Matches
 from md3_jax.paper.nlu import FrozenNlu, Meaning
 from md3_jax.paper.policy import DaPO
-from md3_jax.rollout import Deal, World, deal, play
+from md3_jax.rollout import Deal, World, deal, draw_luck, play
 from md3_jax.schema import infer_schema
 from md3_jax.settings import REWARDS, Habits, Reward
 from md3_jax.user import simulate_user
@@ -47,7 +47,8 @@ def make_world(strength):
 
 def play_all(world, games):
     keys = jax.random.split(jax.random.key(0), len(games.target))
-    return jax.jit(jax.vmap(functools.partial(play, world, POLICY)))(games, keys, keys)
+    luck = jax.vmap(functools.partial(draw_luck, USER))(games, keys, keys)
+    return jax.jit(jax.vmap(functools.partial(play, world, POLICY)))(games, luck)
 
 
 def deal_all(documents, candidates, games):

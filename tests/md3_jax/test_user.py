@@ -48,7 +48,7 @@ def test_no_value_is_given_twice():
     user, exchanges, meant = simulate_user(DOCUMENTS, SCHEMA, USERS["paper"], "train", 0)
     memory, said = user.values[7], []
     for key in jax.random.split(jax.random.key(0), 3):
-        utterance, memory = user.answer(memory, 0, key)
+        utterance, memory = user.answer(memory, 0, user.whim(key))
         said.append(int(utterance))
     assert sorted(meant[said[:2]]) == np.asarray(user.values[7, 0]).tolist()
     assert meant[said[2]] == NO_VALUE and "7" in exchanges[said[0]].answer
