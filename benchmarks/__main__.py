@@ -30,15 +30,16 @@ def main(flags: Flags) -> None:
 
 
 def _describe(row: Row) -> str:
-    share = f", {row['matmul_share']:.0%} of the matmul rate" if "matmul_share" in row else ""
-    lines = [
-        f"{row['name']}: {row['speedup']:.3g}x, in {row['memory_share']:.0%} of the memory{share}"
-    ]
+    shares = {"memory_share": "the memory", "matmul_share": "the matmul rate"}
+    used = " and ".join(f"{row[key]:.0%} of {what}" for key, what in shares.items() if key in row)
+    lines = [f"{row['name']}: {row['speedup']:.3g}x, with {used}"]
     template = "  {side}  {rate:10.4g} {unit}/s  {peak_gb:5.2f} GB at peak  "
     template += "{setup_seconds:4.0f} s to set up"
-    return "\n".join(
-        lines + [template.format(side=s, unit=row["unit"], **row[s]) for s in ("ours", "peer")]
-    )
+    lines += [template.format(side=s, unit=row["unit"], **row[s]) for s in ("ours", "peer")]
+    if "input_share" in row:
+        lines.append(f"  making a step's rows takes {row['input_share']:.2%} of its time")
+    lines += [f"  {share:4.0%} {kind}" for kind, share in row["ours"].get("profile", {}).items()]
+    return "\n".join(lines)
 
 
 main(tyro.cli(Flags, prog="python -m benchmarks"))

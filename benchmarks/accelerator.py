@@ -31,6 +31,7 @@ def main() -> None:
     import jax
 
     from benchmarks import synthetic
+    from benchmarks.attention import attention_milliseconds
     from benchmarks.peers.pdnrg_training import Trainer
     from launch.throughput import matmul_rate
 
@@ -59,6 +60,7 @@ def main() -> None:
             "minutes_for_three_epochs": _PAPER_SENTENCES / rate["sentences"] / 60,
         }
     results["md3_episodes_per_second"] = _rates(synthetic.md3_games(tiny), seconds)["episodes"]
+    results["attention_milliseconds"] = attention_milliseconds(32 if tiny else 512)
     print(json.dumps(results, indent=2))
 
 

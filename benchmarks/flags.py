@@ -22,8 +22,22 @@ Name = Literal[
 ]
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Sources:
+    data: Path | None = None
+    """A Topical-Chat folder, in place of $DJAX_DATA/topical-chat."""
+
+    @property
+    def chats(self) -> Path:
+        return self.data or _real("topical-chat") or SAMPLE / "topical_chat"
+
+    @property
+    def catalogue(self) -> Path:
+        return _real("films/films.json") or SAMPLE / "catalogue.jsonl"
+
+
 @dataclasses.dataclass(frozen=True)
-class Flags:
+class Flags(Sources):
     """Times each feature beside its peer. Real data comes from $DJAX_DATA, or else the sample."""
 
     names: Positional[tuple[Name, ...]] = ()
@@ -33,18 +47,10 @@ class Flags:
     embeddings: str = "sentence-transformers/all-MiniLM-L6-v2"
     model: Path | None = None
     """A trained PD-NRG, for plan-checking."""
-    data: Path | None = None
-    """A Topical-Chat folder, in place of $DJAX_DATA/topical-chat."""
     repeats: int = 3
     json: bool = False
-
-    @property
-    def chats(self) -> Path:
-        return self.data or _real("topical-chat") or SAMPLE / "topical_chat"
-
-    @property
-    def catalogue(self) -> Path:
-        return _real("films/films.json") or SAMPLE / "catalogue.jsonl"
+    profile: bool = False
+    """Trace one more repeat of our side, and show its time by kind of operation."""
 
 
 def _real(name: str) -> Path | None:

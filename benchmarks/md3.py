@@ -44,7 +44,7 @@ def games(flags: Flags) -> list[Row]:
             "ours": ("ours.md3:Player", documents, flags.embeddings),
             "peer": ("peers.md3:Player", *plain),
         },
-        flags.repeats,
+        flags,
     )
 
     def row(name: str, rate: Any) -> Row:
@@ -68,6 +68,6 @@ def pretraining(flags: Flags) -> list[Row]:
             "ours": ("ours.md3:Pretrainer", documents, flags.embeddings),
             "peer": ("peers.md3:Pretrainer", *plain),
         },
-        flags.repeats,
+        flags,
     )
     return [compare("AaDR pretraining", "examples", sides["ours"], sides["peer"])]

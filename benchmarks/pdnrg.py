@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import time
 
 from benchmarks.branches import plain
 from benchmarks.flags import Flags, Row, compare
@@ -42,6 +43,7 @@ def training(flags: Flags) -> list[Row]:
         ]
         for step in steps
     ]
+    seconds = {name: _seconds_to_make_a_step(own) for name, own in rows.items()}
     sides = race(
         {
             name: ("ours.pdnrg:Trainer", flags.base, list(map(own, steps)))
@@ -56,13 +58,21 @@ def training(flags: Flags) -> list[Row]:
                 2,
             )
         },
-        flags.repeats,
+        flags,
     )
     return [
         compare(f"PD-NRG training, {name} recipe", "sentences", sides[name], sides["peer"])
         | {"matmul_share": sides[name]["flops_per_second"] / matmul_rate()}
+        | {"input_share": seconds[name] / sides[name]["seconds"]}
         for name in rows
     ]
+
+
+def _seconds_to_make_a_step(rows: TrainingRows) -> float:
+    start = time.perf_counter()
+    for step in range(_FIRST_STEP):
+        rows(step)
+    return (time.perf_counter() - start) / _FIRST_STEP
 
 
 def perplexity(flags: Flags) -> list[Row]:
@@ -75,7 +85,7 @@ def perplexity(flags: Flags) -> list[Row]:
             "ours": ("ours.pdnrg:Scorer", flags.base, examples),
             "peer": ("peers.pdnrg_use:Scorer", flags.base, tuning.vocabulary.size, sentences),
         },
-        flags.repeats,
+        flags,
     )
     return [compare("Perplexity", "sentences", sides["ours"], sides["peer"])]
 
@@ -101,7 +111,7 @@ def _generation(flags: Flags, name: str, base: str, batch: int, turns: int) -> R
                 _MEAN_SENTENCE,
             ),
         },
-        flags.repeats,
+        flags,
     )
     return compare(f"Generating, {name}, batch {batch}", "turns", sides["ours"], sides["peer"])
 
@@ -117,19 +127,18 @@ def generation_gpt2(flags: Flags) -> list[Row]:
 
 def plan_checking(flags: Flags) -> list[Row]:
     """Only a trained model shows how long samples are, and how often they are drawn again."""
-    examples = pick_examples(_conversations(flags, "test_freq"), 16)
-    sides = race(
-        {str(samples): ("ours.pdnrg:Writer", flags.model, examples, samples) for samples in (8, 1)},
-        flags.repeats,
-    )
-    return [
-        compare("Plan-checked decoding, against our plain top-p", "turns", sides["8"], sides["1"])
-    ]
+    rows = []
+    for name, batch, turns in ("in a conversation", 1, 12), ("in batches", None, 48):
+        examples = pick_examples(_conversations(flags, "test_freq"), turns)
+        writers = {str(n): ("ours.pdnrg:Writer", flags.model, examples, n, batch) for n in (8, 1)}
+        checked, top_p = race(writers, flags).values()
+        rows.append(compare(f"Plan-checked against our top-p, {name}", "turns", checked, top_p))
+    return rows
 
 
 def annotation(flags: Flags) -> list[Row]:
     sides = race(
         {side: (f"annotation:{side.title()}", flags.chats) for side in ("ours", "peer")},
-        flags.repeats,
+        flags,
     )
     return [compare("Annotating Topical-Chat", "sentences", sides["ours"], sides["peer"])]

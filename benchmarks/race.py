@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmarks.flags import Flags
 from launch.huge_pages import ask_for_huge_pages
 
 Work = Mapping[str, float]
@@ -19,7 +20,7 @@ Work = Mapping[str, float]
 _contestant: Callable[[int], Work]
 
 
-def race(contestants: Mapping[str, tuple[Any, ...]], repeats: int) -> dict[str, dict[str, float]]:
+def race(contestants: Mapping[str, tuple[Any, ...]], flags: Flags) -> dict[str, dict[str, Any]]:
     """A contestant is a class's name under `benchmarks`, and its arguments. Rates are medians."""
     ask_for_huge_pages()  # as `djax` does, and for the peer too
     spawn = multiprocessing.get_context("spawn")
@@ -29,14 +30,14 @@ def race(contestants: Mapping[str, tuple[Any, ...]], repeats: int) -> dict[str, 
             side: workers[side].submit(_start, *own).result() for side, own in contestants.items()
         }
         done: dict[str, list[Work]] = {side: [] for side in workers}
-        for repeat in range(repeats):
+        for repeat in range(flags.repeats):
             for side, worker in workers.items():
                 done[side].append(work := worker.submit(_repeat, repeat).result())
                 print(
                     f"{side} {repeat + 1}: {work['work']:g} in {work['seconds']:.2f} s",
                     file=sys.stderr,
                 )
-        return {
+        sides: dict[str, dict[str, Any]] = {
             side: {name: statistics.median(w[name] for w in own) for name in own[0]}
             | {
                 "rate": statistics.median(w["work"] / w["seconds"] for w in own),
@@ -48,6 +49,10 @@ def race(contestants: Mapping[str, tuple[Any, ...]], repeats: int) -> dict[str, 
             }
             for side, own in done.items()
         }
+        for side, (name, *_) in contestants.items():
+            if flags.profile and name.startswith("ours."):
+                sides[side]["profile"] = workers[side].submit(_profile).result()
+        return sides
 
 
 def _start(name: str, *arguments: Any) -> float:
@@ -63,6 +68,12 @@ def _repeat(number: int) -> Work:
     start = time.perf_counter()
     work = _contestant(number)
     return {"seconds": time.perf_counter() - start, **work}
+
+
+def _profile() -> dict[str, float]:
+    from benchmarks.profile import profile  # not above, as a peer's process needs no JAX
+
+    return profile(lambda: _contestant(0))
 
 
 def _peak_bytes() -> int:

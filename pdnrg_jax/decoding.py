@@ -45,14 +45,15 @@ class _Batch:
         limits, self._end = prompter.limits, writer.end
         self.drafts: dict[int, Draft] = {}
         self._cached = [Span([], [])] * rows
+        ids, segments = np.zeros((2, rows, prompt_width(limits)), np.int32)
+        start, length = np.zeros((2, rows), np.int32)
         self.prompts = Prompts(
-            *np.zeros((2, rows, prompt_width(limits)), np.int32),
-            *np.zeros((2, rows), np.int32),
+            *(ids, segments, start, length),
             np.zeros((rows, prompter.vocabulary.size), bool),
             np.zeros((rows, 4), np.uint32),
         )
-        ids = np.zeros((rows, writer.sampling.samples, limits.sentence), np.int32)
-        self.samples = Samples(ids, np.zeros(rows, np.int32), np.zeros(rows, bool))
+        blank = np.zeros((rows, writer.sampling.samples, limits.sentence), np.int32)
+        self.samples = Samples(blank, np.zeros(rows, np.int32), np.zeros(rows, bool))
 
     def open(self, row: int, draft: Draft, prompt: Span, banned: list[int], seed: int) -> None:
         """Starts a draw of the draft's next sentence. Only what the row's cache lacks is sent."""
@@ -71,7 +72,7 @@ class _Batch:
         """Takes in what was written, and gives up each row whose samples have all ended."""
         self.samples = Samples(*map(np.array, samples))
         ids, segments, start, length, *_ = self.prompts
-        for row in np.flatnonzero(length > 1):  # read now, but for the last token
+        for row in np.flatnonzero(length > 1).tolist():  # read now, but for the last token
             last = length[row] - 1
             ids[row, 0], segments[row, 0] = ids[row, last], segments[row, last]
             start[row], length[row] = start[row] + last, 1

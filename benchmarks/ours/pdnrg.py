@@ -15,6 +15,7 @@ from pdnrg_jax.conversation import Example
 from pdnrg_jax.evaluation import request_for
 from pdnrg_jax.knowledge import Tfidf
 from pdnrg_jax.loss import perplexity, rows_at_once
+from pdnrg_jax.plan import Frame, Request
 from pdnrg_jax.policy import Planner
 from pdnrg_jax.settings import Limits, Sampling
 from pdnrg_jax.training import FineTuning
@@ -53,7 +54,9 @@ class Writer:
             request_for(e, self._bot.prompter.variant, gold_plan=True) for e in examples
         ]
         self._sampling, self._batch = Sampling(samples), batch
-        self._bot.reply_all(self._requests[: batch or 16 // samples], self._sampling, 0, batch)
+        # As many rows as later, with little to write.
+        short = [Request([], plan=[Frame("Feedback")])] * len(examples)
+        self._bot.reply_all(short, self._sampling, 0, batch)
 
     def __call__(self, repeat: int) -> Work:
         return {

@@ -120,7 +120,9 @@ def test_samples_that_share_a_cache_do_not_see_each_other(bot, monkeypatch):
     writer = generation.Writer(bot.gpt, sampling, -1)
     caches = generation.empty_caches(writer, LIMITS, 1)
     blank = generation.Samples(np.full((1, 3, 10), -1), np.array([0]), np.array([True]))
-    (samples,) = generation.write_samples(writer, bot.params, nothing, caches, prompts, blank)[0].ids
+    (samples,) = generation.write_samples(writer, bot.params, nothing, caches, prompts, blank)[
+        0
+    ].ids
     assert len({tuple(ids) for ids in samples.tolist()}) == 3
     gpt = bot.gpt.bind({"params": bot.params})
     for ids in samples.tolist():
