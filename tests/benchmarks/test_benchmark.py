@@ -22,13 +22,16 @@ runpy.run_module("benchmarks.accelerator")
 
 def test_both_sides_work_and_are_compared(tiny_gpt1, pytestconfig):
     flags = "--base", tiny_gpt1, "--data", SAMPLE / "topical_chat", "--repeats", "1", "--json"
-    command = [sys.executable, "-m", "benchmarks", "perplexity", *flags]
+    command = [sys.executable, "-m", "benchmarks", "perplexity", "--profile", *flags]
     result = json.loads(subprocess.check_output(command, cwd=pytestconfig.rootpath))
     assert result["ours"]["work"] == result["peer"]["work"] > 48
     assert result["speedup"] == pytest.approx(result["peer"]["seconds"] / result["ours"]["seconds"])
+    assert all(0 < share < 1 for share in result["ours"]["profile"].values())
+    assert "products" in result["ours"]["profile"]
 
 
 def test_the_accelerator_benchmark_needs_few_packages(pytestconfig):
     output = subprocess.check_output([sys.executable, "-c", BARE], cwd=pytestconfig.rootpath)
     result = json.loads(output)
     assert result["md3_episodes_per_second"] > 0 and 0 < result["fast"]["matmul_share"] < 1
+    assert min(result["attention_milliseconds"].values()) > 0

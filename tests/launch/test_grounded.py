@@ -3,6 +3,8 @@
 import io
 import json
 import re
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -157,3 +159,16 @@ def test_the_example_that_joins_both_models(
     grounded = [sentence.knowledge for sentence in names["reply"].sentences if sentence.knowledge]
     assert grounded and all(fact in names["document"].text for fact in grounded)
     assert "trains" in names["document"].text and names["reply"].text in capsys.readouterr().out
+
+
+def test_a_second_load_compiles_nothing(grounded_run, tmp_path, monkeypatch):
+    code = (
+        "import sys, jax, md3_jax; jax.monitoring.register_event_listener(print); "
+        "md3_jax.load(*sys.argv[1:]).start().answer('1994')"
+    )
+    monkeypatch.setenv("DJAX_CACHE", str(tmp_path))
+    catalogue = write(tmp_path / "new.jsonl", [("A", "From 1994."), ("B", "From 2015.")])
+    command = [sys.executable, "-c", code, grounded_run, catalogue]
+    first, second = (subprocess.check_output(command, text=True) for _ in range(2))
+    assert "cache_misses" in first
+    assert second.count("cache_hits") == second.count("compile_requests") > 0
