@@ -14,7 +14,7 @@ from md3_jax.policy import Policy
 from md3_jax.reward import total_reward
 from md3_jax.rollout import Deal, Episode, Luck, World, deal, draw_luck, play
 from md3_jax.settings import Reward
-from md3_jax.tracker import DenseNlu
+from md3_jax.tracker import Dense
 
 _CONFIDENT = 0.9
 
@@ -26,7 +26,7 @@ def play_games(
     world, policy = spread.CURRENT.get().copy((world, policy))
     # A CPU does best while the candidates fit its cache, and an accelerator when it is kept full.
     if jax.default_backend() == "cpu":
-        per_call, together = 256, 16 if isinstance(world.nlu, DenseNlu) else 64
+        per_call, together = 256, 16 if isinstance(world.nlu, Dense) else 64
     else:
         per_call = together = max(64, (1 << 19) // candidates)
     together *= spread.CURRENT.get().rows

@@ -17,6 +17,7 @@ from md3_jax.policy import Policy
 from md3_jax.reward import returns, total_reward
 from md3_jax.rollout import Deal, Episode, World, deal, draw_luck, play
 from md3_jax.settings import Reward
+from md3_jax.tracker import Dense
 
 _EPISODES_PER_STEP = 256
 _PLAYS_PER_GAME = 8
@@ -30,7 +31,7 @@ class Setting(NamedTuple):
 
 def reinforce_part(
     init: Callable[[PRNGKeyArray], Params],
-    set_up: Callable[[Params, Any], tuple[Policy, Sequence[World]]],
+    set_up: Callable[[Params, Any], tuple[Policy | Dense, Sequence[World]]],
     frozen: Any,
     documents: int,
     settings: Sequence[Setting],
@@ -66,7 +67,7 @@ def reinforce_part(
     )
 
 
-def _terms(world: World, policy: Policy, game: Deal, key: PRNGKeyArray, reward: Reward) -> Terms:
+def _terms(world: World, policy: Policy | Dense, game: Deal, key: PRNGKeyArray, reward: Reward) -> Terms:
     keys = jax.random.split(key, 1 + _PLAYS_PER_GAME)
 
     def one(policy_key: PRNGKeyArray) -> Episode:

@@ -76,20 +76,19 @@ def draw_luck(user: User, game: Deal, user_key: PRNGKeyArray, policy_key: PRNGKe
     )
 
 
-def play(world: World, policy: Policy, game: Deal, luck: Luck, explore: bool = False) -> Episode:
+def play(world: World, policy: Policy | tracker.Dense, game: Deal, luck: Luck, explore: bool = False) -> Episode:
     """Moves are drawn from the policy if `explore`, and otherwise its likeliest."""
     nlu, user = world
     documents, attributes, _ = user.values.shape
     if game.candidates is not None:
         documents = len(game.candidates)
-    heard_among = game.candidates
-    if isinstance(nlu, tracker.DenseNlu):
-        nlu, heard_among = nlu.narrowed(game.candidates), None
+    nlu, heard_among = tracker.narrow(nlu, game.candidates)
+    chooser, asked_among = tracker.narrow(policy, game.candidates)
 
     def turn(state: Any, inputs: Any) -> tuple[Any, Episode]:
         belief, memory, playing = state
         left, policy_key, whim = inputs
-        logits = policy.logits(belief, game.candidates, left, policy_key)
+        logits = chooser.logits(belief, asked_among, left, policy_key)
         move = jax.random.categorical(policy_key, logits) if explore else logits.argmax()
         log_probability = jnp.where(playing, jax.nn.log_softmax(logits)[move], 0)
         asks, attribute = playing & (move < attributes), jnp.minimum(move, attributes - 1)

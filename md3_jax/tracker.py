@@ -1,6 +1,6 @@
 """DaST: document-aware state tracking (equations 13 to 15)."""
 
-from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -36,10 +36,15 @@ class Nlu(Protocol):
 
 
 @runtime_checkable
-class DenseNlu(Protocol):
-    """Its documents are long vectors, which are worth gathering once for a whole game."""
+class Dense(Protocol):
+    """An NLU or policy whose documents are long vectors, worth gathering once for a whole game."""
 
-    def narrowed(self, candidates: Candidates) -> Nlu: ...
+    def narrowed(self, candidates: Candidates) -> Any: ...
+
+
+def narrow(part: Any, candidates: Candidates) -> tuple[Any, Candidates]:
+    """An NLU or policy for one game, and where in it the candidates are."""
+    return (part.narrowed(candidates), None) if isinstance(part, Dense) else (part, candidates)
 
 
 def among(table: Array, candidates: Candidates) -> Array:

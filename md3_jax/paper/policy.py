@@ -29,3 +29,16 @@ class DaPO(struct.PyTreeNode):
         if self.attribute_belief:
             ask *= 1 - belief.attributes
         return guess_when_sure(ask, belief, self.threshold)
+
+
+class LearningDaPO(struct.PyTreeNode):
+    """Applies W_diff to a game's candidates alone, so a step costs the same on any catalogue."""
+
+    differences: Float[Array, "documents attributes q"]
+    w_diff: Float[Array, "q"]
+    threshold: float
+    attribute_belief: bool = struct.field(pytree_node=False)
+
+    def narrowed(self, candidates: Candidates) -> DaPO:
+        spread = among(self.differences, candidates) @ self.w_diff
+        return DaPO(spread, self.threshold, self.attribute_belief)

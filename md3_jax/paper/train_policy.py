@@ -10,7 +10,7 @@ from dialogue_core.trainable import Params, Trainable
 from md3_jax.catalogue import Document
 from md3_jax.paper.agent import PaperReading
 from md3_jax.paper.nlu import LearningNlu
-from md3_jax.paper.policy import DaPO, q_diff
+from md3_jax.paper.policy import LearningDaPO, q_diff
 from md3_jax.paper.vocabulary import pad_texts
 from md3_jax.reinforce import Setting, reinforce_part
 from md3_jax.rollout import World
@@ -38,9 +38,9 @@ def policy_part(
         w_diff = {"w_diff": jnp.zeros(reading.q.shape[-1])}
         return w_diff | {"nlu": agent.params["nlu"]} if joint else w_diff
 
-    def set_up(params: Params, frozen: Any) -> tuple[DaPO, list[World]]:
+    def set_up(params: Params, frozen: Any) -> tuple[LearningDaPO, list[World]]:
         differences, nlu, user = frozen
-        policy = DaPO(differences @ params["w_diff"], agent.threshold, agent.attribute_belief)
+        policy = LearningDaPO(differences, params["w_diff"], agent.threshold, agent.attribute_belief)
         return policy, [World(nlu.replace(params=params["nlu"]) if joint else nlu, user)]
 
     frozen = q_diff(reading.q), nlu, user
