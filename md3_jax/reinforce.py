@@ -67,7 +67,9 @@ def reinforce_part(
     )
 
 
-def _terms(world: World, policy: Policy | Dense, game: Deal, key: PRNGKeyArray, reward: Reward) -> Terms:
+def _terms(
+    world: World, policy: Policy | Dense, game: Deal, key: PRNGKeyArray, reward: Reward
+) -> Terms:
     keys = jax.random.split(key, 1 + _PLAYS_PER_GAME)
 
     def one(policy_key: PRNGKeyArray) -> Episode:

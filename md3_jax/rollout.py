@@ -76,7 +76,9 @@ def draw_luck(user: User, game: Deal, user_key: PRNGKeyArray, policy_key: PRNGKe
     )
 
 
-def play(world: World, policy: Policy | tracker.Dense, game: Deal, luck: Luck, explore: bool = False) -> Episode:
+def play(
+    world: World, policy: Policy | tracker.Dense, game: Deal, luck: Luck, explore: bool = False
+) -> Episode:
     """Moves are drawn from the policy if `explore`, and otherwise its likeliest."""
     nlu, user = world
     documents, attributes, _ = user.values.shape

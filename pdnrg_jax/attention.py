@@ -1,6 +1,6 @@
 """Attention over a row of trees, and over a key-value cache."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ Heads = Float[Array, "heads length depth"]
 # Transposed, so that decoding doesn't transpose the whole cache for each token.
 Keys = Float[Array, "heads depth length"]
 
+ROWS = "rows"  # the name of the axis that decoding is vmapped over
 _QUERY_BLOCK = 128
 
 
@@ -28,6 +29,43 @@ class Cache(NamedTuple):
             self.keys.at[..., slots].set(keys, mode="drop"),
             self.values.at[:, slots].set(values, mode="drop"),
         )
+
+    def attend(self, queries: Heads, visible: Array) -> Heads:
+        return attend(queries, *self, visible)
+
+
+class SplitCache(NamedTuple):
+    """Its later slots are seldom needed, and cost nothing until a row under ROWS sees one."""
+
+    near: Cache
+    far: Cache
+
+    def write(self, slots: Array, keys: Keys, values: Heads) -> "SplitCache":
+        near, far = (part.values.shape[1] for part in self)
+        beyond = jnp.where(slots < near, far, slots - near)
+        return SplitCache(
+            self.near.write(slots, keys, values),
+            self.far.write(beyond, keys, values) if far else self.far,
+        )
+
+    def attend(self, queries: Heads, visible: Array) -> Heads:
+        near, far = (part.values.shape[1] for part in self)
+
+        def to_near() -> Heads:
+            return self.near.attend(queries, visible[:, :near])
+
+        def to_all() -> Heads:
+            keys, values = zip(*self, strict=True)
+            return attend(queries, jnp.concatenate(keys, 2), jnp.concatenate(values, 1), visible)
+
+        if not far:
+            return to_near()
+        return jax.lax.cond(
+            jax.lax.pmax(visible[:, near:].any().astype(int), ROWS), to_all, to_near
+        )
+
+
+AnyCache = TypeVar("AnyCache", Cache, SplitCache)
 
 
 def attend(

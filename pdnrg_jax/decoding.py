@@ -108,7 +108,9 @@ class Decoder:
         # A CPU pays for each token that it reads, and an accelerator for each call.
         writer = Writer(self._gpt, sampling, self._end, rows // devices.rows if on_cpu else 1)
         batch = _Batch(writer, self._prompter, rows)
-        caches = devices.split(empty_caches(writer, self._prompter.limits, rows))
+        # An accelerator would stall at each layer's choice between the parts of a split cache.
+        split = on_cpu and sampling.samples > 1
+        caches = devices.split(empty_caches(writer, self._prompter.limits, rows, split))
         # Long plans go first, so that the batch stays full to the end.
         waiting = sorted(drafts, key=lambda draft: len(draft.frames))
         for row in range(min(rows, len(waiting))):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
 from dialogue_core.trainable import Params
-from pdnrg_jax.attention import Cache
+from pdnrg_jax.attention import ROWS, Cache, SplitCache
 from pdnrg_jax.gpt import GPT, Tokens
 from pdnrg_jax.sampling import sample
 from pdnrg_jax.settings import Limits, Sampling
@@ -52,14 +52,19 @@ class Writer(NamedTuple):
     """Rows read their prompts in this many groups, and a group with nothing to read is skipped."""
 
 
-def empty_caches(writer: Writer, limits: Limits, rows: int) -> list[Cache]:
-    gpt = writer.gpt
-    slots = max(prompt_width(limits), limits.prompt + writer.sampling.samples * limits.sentence)
+def empty_caches(writer: Writer, limits: Limits, rows: int, split: bool) -> list[SplitCache]:
+    """With `split`, the slots that only long samples reach lie apart."""
+    gpt, width = writer.gpt, prompt_width(limits)
     heads, depth = gpt.config.heads, gpt.config.width // gpt.config.heads
-    shapes = (rows, heads, depth, slots), (rows, heads, slots, depth)
-    return [
-        Cache(*(jnp.zeros(shape, gpt.dtype) for shape in shapes)) for _ in range(gpt.config.layers)
-    ]
+    for_samples = writer.sampling.samples * limits.sentence
+    slots = max(width, limits.prompt + for_samples)
+    near = max(width, limits.prompt + for_samples // 4) if split else slots
+
+    def part(slots: int) -> Cache:
+        shapes = (rows, heads, depth, slots), (rows, heads, slots, depth)
+        return Cache(*(jnp.zeros(shape, gpt.dtype) for shape in shapes))
+
+    return [SplitCache(part(near), part(slots - near)) for _ in range(gpt.config.layers)]
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnames="caches")
@@ -67,11 +72,11 @@ def write_samples(
     writer: Writer,
     params: Params,
     banned: Bool[Array, "vocabulary"],
-    caches: list[Cache],
+    caches: list[SplitCache],
     prompts: Prompts,
     samples: Samples,
     left_open: int = 0,
-) -> tuple[Samples, list[Cache]]:
+) -> tuple[Samples, list[SplitCache]]:
     """Goes on with the samples until no more than `left_open` rows are open.
 
     A prompt token's slot is its position. The samples follow, interleaved, and each sees only its
@@ -79,10 +84,14 @@ def write_samples(
     """
     gpt, sampling, end, _ = writer
     apply = functools.partial(gpt.apply, {"params": params})
-    extend: Any = jax.vmap(functools.partial(apply, method="extend"))
-    caches = _read_prompts(extend, writer.groups, prompts, caches)
+    extend: Any = jax.vmap(functools.partial(apply, method="extend"), axis_name=ROWS)
+    read = _read_prompts(extend, writer.groups, prompts, [cache.near for cache in caches])
+    caches = [cache._replace(near=near) for cache, near in zip(caches, read, strict=True)]
 
-    all_slots, numbers = jnp.arange(caches[0].values.shape[2]), jnp.arange(sampling.samples)
+    all_slots, numbers = (
+        jnp.arange(sum(part.values.shape[2] for part in caches[0])),
+        jnp.arange(sampling.samples),
+    )
     places = jnp.arange(samples.ids.shape[2])
     last = jnp.maximum(prompts.length - 1, 0)[:, None]
     fork = prompts.start[:, None] + last
@@ -97,12 +106,12 @@ def write_samples(
         sample_keys = jax.random.split(jax.random.fold_in(key, step), len(numbers))
         return jax.vmap(sample, (0, None, 0))(logits, sampling, sample_keys)
 
-    def write_token(state: tuple[Samples, list[Cache]]) -> tuple[Samples, list[Cache]]:
+    def write_token(state: Any) -> tuple[Samples, list[SplitCache]]:
         (ids, steps, is_open), caches = state
         n = steps[:, None]
         previous = jnp.where(n == 0, first, (ids * (places == n - 1)[:, None]).sum(2))
         slots = fork + n * len(numbers) + numbers
-        visible = is_own & (all_slots <= slots[..., None])
+        visible = is_open[:, None, None] & is_own & (all_slots <= slots[..., None])
         states, caches = extend(Tokens(previous, fork + n, segment), slots, visible, caches)
         logits: Any = jax.vmap(functools.partial(apply, method="word_logits"))(states)
         logits = jnp.where((banned | prompts.banned_first & (n == 0))[:, None], -jnp.inf, logits)

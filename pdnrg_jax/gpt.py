@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from dialogue_core.dropout import dropout, split
 from dialogue_core.trainable import Params
-from pdnrg_jax.attention import Cache, attend, attend_tree
+from pdnrg_jax.attention import AnyCache, attend_tree
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,10 +77,12 @@ class Block(nn.Module):
         attended = attend_tree(*self._project(x), ends, wanted, rate, attention_key)
         return self._finish(x if wanted is None else x[wanted], attended, key)
 
-    def extend(self, x: Array, slots: Array, visible: Array, cache: Cache) -> tuple[Array, Cache]:
+    def extend(
+        self, x: Array, slots: Array, visible: Array, cache: AnyCache
+    ) -> tuple[Array, AnyCache]:
         queries, keys, values = self._project(x)
         cache = cache.write(slots, keys, values)
-        return self._finish(x, attend(queries, *cache, visible), None), cache
+        return self._finish(x, cache.attend(queries, visible), None), cache
 
     def _project(self, x: Array) -> tuple[Array, Array, Array]:
         qkv = self.qkv(self.ln_1(x) if self.config.pre_norm else x)
@@ -136,8 +138,8 @@ class GPT(nn.Module):
         tokens: Tokens,
         slots: Int[Array, "length"],
         visible: Bool[Array, "length slots"],
-        caches: Sequence[Cache],
-    ) -> tuple[Array, list[Cache]]:
+        caches: Sequence[AnyCache],
+    ) -> tuple[Array, list[AnyCache]]:
         """Puts tokens in the caches, over whatever stood in their slots."""
         x, extended = self._embed(tokens), []
         for block, cache in zip(self.h, caches, strict=True):

@@ -52,7 +52,7 @@ def pdnrg_programs(bot: Bot) -> Writers:
         blank = jnp.full((rows, 1, limits.sentence), end)
         samples, _ = write_samples(
             *(writer, pretrained.convert(weights), np.isin(every, vocabulary.unspeakable())),
-            empty_caches(writer, limits, rows),
+            empty_caches(writer, limits, rows, split=False),
             prompts,
             Samples(blank, jnp.zeros_like(lengths), lengths > 0),
         )

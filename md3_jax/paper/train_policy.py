@@ -40,7 +40,9 @@ def policy_part(
 
     def set_up(params: Params, frozen: Any) -> tuple[LearningDaPO, list[World]]:
         differences, nlu, user = frozen
-        policy = LearningDaPO(differences, params["w_diff"], agent.threshold, agent.attribute_belief)
+        policy = LearningDaPO(
+            differences, params["w_diff"], agent.threshold, agent.attribute_belief
+        )
         return policy, [World(nlu.replace(params=params["nlu"]) if joint else nlu, user)]
 
     frozen = q_diff(reading.q), nlu, user

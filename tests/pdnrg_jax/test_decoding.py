@@ -109,21 +109,24 @@ def test_samples_that_share_a_cache_do_not_see_each_other(bot, monkeypatch):
     prompter, vocabulary, sampling = (
         bot.prompter,
         bot.prompter.vocabulary,
-        Sampling(samples=3, top_p=0.123),
+        Sampling(samples=8, top_p=0.123),
     )
-    prompt = prompter.history(vocabulary.encode([FACT])).then(prompter.frame(Frame("PropQ")))
+    prompt = prompter.history(vocabulary.encode([FACT] * 2)).then(
+        prompter.frame(Frame("PropQ", FACT))
+    )
     length, nothing = len(prompt.ids), np.zeros(vocabulary.size, bool)
     padded = (pad_sequences([values], 64) for values in prompt)
     prompts = generation.Prompts(
         *padded, np.array([0]), np.array([length]), nothing[None], np.zeros((1, 4), int)
     )
     writer = generation.Writer(bot.gpt, sampling, -1)
-    caches = generation.empty_caches(writer, LIMITS, 1)
-    blank = generation.Samples(np.full((1, 3, 10), -1), np.array([0]), np.array([True]))
+    caches = generation.empty_caches(writer, LIMITS, 1, split=True)
+    assert length < caches[0].near.values.shape[2] < length + 8 * 9
+    blank = generation.Samples(np.full((1, 8, 10), -1), np.array([0]), np.array([True]))
     (samples,) = generation.write_samples(writer, bot.params, nothing, caches, prompts, blank)[
         0
     ].ids
-    assert len({tuple(ids) for ids in samples.tolist()}) == 3
+    assert len({tuple(ids) for ids in samples.tolist()}) >= 6
     gpt = bot.gpt.bind({"params": bot.params})
     for ids in samples.tolist():
         whole = prompt.then(prompter.said("me", ids).tail(1))
